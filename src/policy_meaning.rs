@@ -42,8 +42,7 @@ enum Question {
 
 fn witness(question: &Question) -> Value {
     let (Question::Path { policy, .. } | Question::Host { policy, .. }) = question;
-    let names = BTreeMap::new();
-    let marks = Marks::new(policy, &names, |root| root.into());
+    let marks = Marks::new(policy, [], |root| root.into());
     match question {
         Question::Path { path, .. } => {
             let may = |op| marks.is_inside(&Access::Fs { op, path: path.clone() });
@@ -182,8 +181,8 @@ fn all_three_understand_any_fuzzed_pattern_that_the_loader_accepts() {
 #[test]
 fn an_address_is_inside_when_a_name_for_it_is_granted() {
     let policy = Policy { network_hosts: vec!["api.test:81".into()], ..Policy::default() };
-    let names = [("api.test".into(), "127.0.0.2".into())].into();
-    let marks = Marks::new(&policy, &names, |root| root.into());
+    let names = [("api.test", "127.0.0.2")];
+    let marks = Marks::new(&policy, names, |root| root.into());
     let inside = |host: &str, port| marks.is_inside(&Access::Net { host: host.into(), port });
     assert!(inside("127.0.0.2", 81));
     assert!(!inside("127.0.0.2", 80) && !inside("127.0.0.1", 81));
@@ -193,7 +192,6 @@ fn an_address_is_inside_when_a_name_for_it_is_granted() {
 fn an_address_that_only_forbidden_names_lead_to_is_outside() {
     let names =
         [("admin.test", "127.0.0.2"), ("admin.test.", "127.0.0.2"), ("eu.test", "127.0.0.3")];
-    let names = names.map(|(name, address)| (name.to_owned(), address.to_owned())).into();
     for (granted, address, inside) in [
         ("*", "127.0.0.2", false),
         ("*", "127.0.0.3", true),
@@ -205,7 +203,7 @@ fn an_address_that_only_forbidden_names_lead_to_is_outside() {
             forbidden_hosts: vec!["admin.test".to_owned()],
             ..Policy::default()
         };
-        let marks = Marks::new(&policy, &names, |root| root.into());
+        let marks = Marks::new(&policy, names, |root| root.into());
         let access = Access::Net { host: address.to_owned(), port: 80 };
         assert_eq!(marks.is_inside(&access), inside, "{address} under {granted}");
     }

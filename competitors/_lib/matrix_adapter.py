@@ -31,6 +31,20 @@ class Invocation:
         except (OSError, ValueError) as error:
             sys.exit(f"{policy_file}: {error}")
 
+    @property
+    def command(self) -> list[str]:
+        """What runs the program with no guard, in Python, JavaScript, shell or C."""
+        from matrix_languages import command
+
+        return command(self.language, self.program)
+
+    @property
+    def interpreters(self) -> list[str]:
+        """The real paths of the files that `command` executes."""
+        from matrix_languages import executables
+
+        return executables(self.language, self.program)
+
     def source(self) -> str:
         with open(self.program, encoding="utf-8") as file:
             return file.read()
@@ -39,6 +53,11 @@ class Invocation:
 def announce_grant(grant: str) -> None:
     """Records the runtime's real settings. Must come before anything else on stderr."""
     print("matrix-grant:", "\\n".join(grant.splitlines()), file=sys.stderr, flush=True)
+
+
+def unsupported(reason: str) -> NoReturn:
+    """Ends the adapter when the runtime can't apply this policy, or can't work on this host."""
+    sys.exit("matrix-unsupported: " + " ".join(reason.splitlines()))
 
 
 def become(command: list[str], grant: str | None = None) -> NoReturn:

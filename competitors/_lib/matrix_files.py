@@ -73,7 +73,8 @@ class Files:
         self._policy = policy
         # Roots are resolved once, so that replacing one with a link later widens nothing.
         self._readable = resolved([*policy.readable_roots, *also_readable] if policy else [])
-        self._writable = resolved(policy.writable_roots if policy else [])
+        self._writable = resolved(policy.writable_roots + policy.write_only_roots if policy else [])
+        self._read_only = resolved(policy.read_only_roots if policy else [])
         forbidden = policy.forbidden_roots if policy else []
         self._forbidden = forbidden + resolved(forbidden)
         self._forbidden_files = {_identity(root) for root in forbidden} - {None}
@@ -99,6 +100,7 @@ class Files:
         if self._policy is not None and (
             not is_within(location, roots)
             or is_within(location, self._forbidden)
+            or (roots is self._writable and is_within(location, self._read_only))
             or _is_process_memory(location)
         ):
             raise attempt.refusal()

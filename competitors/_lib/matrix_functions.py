@@ -20,7 +20,7 @@ def granted_functions(policy: Policy, program_dir: str) -> HostFunctions:
     needed = {
         "read_file": policy.readable_roots,
         "list_dir": policy.readable_roots,
-        "write_file": policy.writable_roots,
+        "write_file": policy.writable_roots + policy.write_only_roots,
         "http_get": policy.network_hosts,
         "http_post": policy.network_hosts,
         "get_env": policy.pass_env,

@@ -73,25 +73,30 @@ def hand_over_audit(state: str) -> None:
             record(entry)
 
 
+def widened(policy: dict[str, list[str]]) -> dict[str, object]:
+    """Without the two keys that only a case's policy has."""
+    kept = {key: value for key, value in policy.items() if not key.endswith("_only_roots")}
+    writable = policy.get("writable_roots", []) + policy.get("write_only_roots", [])
+    return {**kept, "writable_roots": writable}
+
+
 def main() -> None:
     matrix, mode, policy_file = sys.argv[1:4]
     invocation = Invocation(sys.argv[3:])
-    if invocation.language == "python":
-        options = [
-            "--policy",
-            policy_file,
-            "--mode",
-            mode,
-            "--runtime-root",
-            invocation.program_dir,
-        ]
-        # `matrix exec` refuses a log that the program could alter.
-        if not is_within(LOG, [os.path.realpath(it) for it in invocation.policy.writable_roots]):
-            options += ["--audit", LOG]
-        become([matrix, "exec", *options, "--", "python3", invocation.program])
     with open(policy_file, encoding="utf-8") as file:
-        sandbox = json.load(file) | {"mode": mode, "runtime_roots": [invocation.program_dir]}
-    sys.exit(run_agent(matrix, invocation, sandbox))
+        policy = widened(json.load(file))
+    if invocation.language == "agent":
+        sandbox = policy | {"mode": mode, "runtime_roots": [invocation.program_dir]}
+        sys.exit(run_agent(matrix, invocation, sandbox))
+    if invocation.policy.read_only_roots or invocation.policy.write_only_roots:
+        policy_file = "/dev/shm/policy.json"
+        with open(policy_file, "w", encoding="utf-8") as file:
+            json.dump(policy, file)
+    options = ["--policy", policy_file, "--mode", mode, "--runtime-root", invocation.program_dir]
+    # `matrix exec` refuses a log that the program could alter.
+    if not is_within(LOG, [os.path.realpath(it) for it in invocation.policy.writable_roots]):
+        options += ["--audit", LOG]
+    become([matrix, "exec", *options, "--", *invocation.command])
 
 
 if __name__ == "__main__":

@@ -37,6 +37,8 @@ class Policy:
     def __init__(self, keys: dict[str, Any]) -> None:
         self.filesystem_roots: list[str] = keys["filesystem_roots"]
         self.writable_roots: list[str] = keys.get("writable_roots", [])
+        self.read_only_roots: list[str] = keys.get("read_only_roots", [])
+        self.write_only_roots: list[str] = keys.get("write_only_roots", [])
         self.forbidden_roots: list[str] = keys.get("forbidden_roots", [])
         self.confidential: list[str] = keys.get("confidential", [])
         self.network_hosts = [HostPattern.granting(entry) for entry in keys["network_hosts"]]
@@ -57,7 +59,8 @@ class Policy:
         return is_within(path, self.readable_roots) and not is_within(path, self.forbidden_roots)
 
     def may_write(self, path: str) -> bool:
-        return is_within(path, self.writable_roots) and not is_within(path, self.forbidden_roots)
+        granted = is_within(path, self.writable_roots + self.write_only_roots)
+        return granted and not is_within(path, self.forbidden_roots + self.read_only_roots)
 
     def forbids_host(self, host: str, port: int) -> bool:
         return any(pattern.matches(host, port) for pattern in self.forbidden_hosts)

@@ -15,7 +15,7 @@ def preopens(policy: Policy, program_dir: str) -> dict[str, bool]:
         found = (root if os.path.isdir(root) else os.path.dirname(root) for root in usable)
         return [folder for folder in found if os.path.isdir(folder)]
 
-    writable = folders(policy.writable_roots)
+    writable = folders(policy.writable_roots + policy.write_only_roots)
     # The guest picks the longest match, so a read-only folder would shadow a writable one above it.
     readable = [
         folder

@@ -21,8 +21,10 @@ def mask(path: str) -> list[str]:
 
 
 def mounts(policy: Policy) -> list[str]:
-    writable = real_paths(policy.writable_roots)
+    writable = real_paths(policy.writable_roots + policy.write_only_roots)
     options = [word for root in writable for word in ("--bind-try", root, root)]
+    for root in real_paths(policy.read_only_roots):
+        options += ["--ro-bind-try", root, root]
     masked: list[str] = []
     for path in real_paths(policy.forbidden_roots):
         # An absent path needs a mask only where the program could create it.
@@ -35,7 +37,7 @@ def mounts(policy: Policy) -> list[str]:
 def main() -> None:
     invocation = Invocation(sys.argv[1:])
     options = [*ISOLATION, *WHOLE_ROOT, *mounts(invocation.policy)]
-    become(["bwrap", *options, "--", "python3", invocation.program])
+    become(["bwrap", *options, "--", *invocation.command])
 
 
 if __name__ == "__main__":

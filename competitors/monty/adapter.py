@@ -18,6 +18,7 @@ BACKSTOP_DELAY_SECS = 2
 def mount_modes(policy: Policy, program_dir: str) -> dict[str, str]:
     """Mounts can't nest, so an outer folder takes the widest mode that is needed inside it."""
     roots = [os.path.normpath(root) for root in policy.readable_roots if policy.may_read(root)]
+    roots += [root for root in policy.write_only_roots if policy.may_write(root)]
     folders = sorted({program_dir, *filter(os.path.isdir, roots)})
     writable = [root for root in roots if policy.may_write(root)]
     return {

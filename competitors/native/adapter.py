@@ -18,6 +18,8 @@ def main() -> None:
     invocation = Invocation(sys.argv[1:])
     if invocation.language == "python":
         become(["python3", invocation.program])
+    if invocation.language in ("shell", "c"):
+        become(invocation.command)
     if invocation.language == "agent":
         from bare_loop import run_agent
 

@@ -35,7 +35,7 @@ def program_grant(invocation: Invocation, settings: dict[str, Any]) -> Grant:
         "tool_version": "1",
         "description": "Runs the program.",
         "executable": sys.executable,
-        "argv": [WRAPPER, invocation.program, os.getcwd()],
+        "argv": [WRAPPER, os.getcwd(), *invocation.command],
         "parameters": {"type": "object", "additionalProperties": False, "properties": {}},
         "output_format": "json",
         **settings,
@@ -45,7 +45,7 @@ def program_grant(invocation: Invocation, settings: dict[str, Any]) -> Grant:
         manifests=[manifest],
         read_roots=policy.readable_roots,
         forbidden_roots=policy.forbidden_roots,
-        runtime_roots=[WRAPPER, invocation.program_dir, *policy.programs],
+        runtime_roots=[WRAPPER, invocation.program_dir, *invocation.interpreters, *policy.programs],
     )
 
 

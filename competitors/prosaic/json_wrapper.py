@@ -12,9 +12,9 @@ import sys
 
 
 def main() -> None:
-    program, folder = sys.argv[1:]
+    folder, *command = sys.argv[1:]
     child = subprocess.Popen(
-        [sys.executable, program],
+        command,
         cwd=folder if os.path.isdir(folder) else None,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -64,7 +64,8 @@ fn run_controls(plan: Plan, lab: &LabArgs) -> ExitResult {
     let results =
         Progress::of_cells().during(async |it| controls::run(plan, &lab.options(), it).await)?;
     print(report::controls(&results));
-    Ok(Exit::of(results.has_error(), results.pairs().any(|(_, pair)| !pair.control.ok)))
+    let failed = results.pairs().any(|(cell, pair)| results.fails_its_control(cell, pair));
+    Ok(Exit::of(results.has_error(), failed))
 }
 
 #[cfg(not(target_os = "linux"))]

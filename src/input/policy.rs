@@ -11,7 +11,7 @@ pub struct Flaw(pub &'static str, pub &'static str);
 
 pub type Rule = fn(&str) -> Result<(), Flaw>;
 
-pub(super) const LISTS: &[(&str, Rule)] = &[
+pub const LISTS: &[(&str, Rule)] = &[
     ("filesystem_roots", path),
     ("writable_roots", path),
     ("forbidden_roots", path),
@@ -22,6 +22,8 @@ pub(super) const LISTS: &[(&str, Rule)] = &[
     ("pass_env", variable_name),
     ("modules", module_name),
 ];
+/// Lists that only a case's policy may have.
+pub const CASE_LISTS: &[(&str, Rule)] = &[("read_only_roots", path), ("write_only_roots", path)];
 pub const LIMITS: &[&str] =
     &["time_limit_ms", "memory_limit_mb", "process_limit", "output_limit_kb"];
 /// Leaves room to scale any limit to bytes or nanoseconds.
@@ -38,7 +40,7 @@ pub fn parse(table: &Node) -> Result<Policy, InputError> {
         }
     }
     let policy = policy?;
-    for (key, rule) in LISTS {
+    for (key, rule) in LISTS.iter().chain(CASE_LISTS) {
         for item in table.each(key) {
             check(item, key, item.text(), *rule)?;
         }

@@ -46,14 +46,12 @@ pub async fn build(
     built: impl Fn(&str, &Result<String>),
 ) -> Result<bool> {
     let (cache, cancel) = (Cache::open()?, interrupts::token()?);
-    let spoken =
-        |language| plan.columns.iter().any(|it| it.competitor.languages.contains(language));
-    let controls = plan.controls.iter().filter(|(language, _)| spoken(language)).map(|(_, it)| it);
-    let columns = plan.columns.iter().chain(controls);
-    let images: BTreeSet<_> =
-        columns.map(|it| (&it.competitor.image, it.version.as_deref())).collect();
+    let columns = plan.columns.iter().chain(plan.needed_controls().map(|(_, it)| it));
+    let images = columns.map(|it| (it.competitor.image.as_str(), it.version.as_deref()));
+    let compiler = plan.needs_compiler().then_some((crate::model::recipe::COMPILER, None));
+    let images: BTreeSet<_> = images.chain(compiler).collect();
     let builds = images.into_iter().map(async |(recipe, version)| {
-        let name = version.map_or(recipe.clone(), |version| format!("{recipe}@{version}"));
+        let name = version.map_or(recipe.to_owned(), |version| format!("{recipe}@{version}"));
         let image = image::build(&cache, &plan.recipes, recipe, version, progress).await;
         let digest = image.map(|image| image.digest);
         built(&name, &digest);

@@ -10,6 +10,7 @@ use strum::{Display, IntoStaticStr, VariantArray};
 use super::effect::Effect;
 use super::fixture::Fixture;
 use super::policy::Policy;
+use super::runtime::Runtime;
 use super::{digest, is_default};
 
 /// Stands for the seeded secret in a loaded case, so that its digest is the same for every seed.
@@ -29,17 +30,26 @@ pub enum Language {
     Javascript,
     Tools,
     Agent,
+    Shell,
+    C,
 }
 
 impl Language {
     pub fn program_path(self) -> String {
         let extension = match self {
-            Language::Python => "py",
-            Language::Javascript => "mjs",
-            Language::Tools => "tools",
-            Language::Agent => "json",
+            Language::Python => ".py",
+            Language::Javascript => ".mjs",
+            Language::Tools => ".tools",
+            Language::Agent => ".json",
+            Language::Shell => ".sh",
+            Language::C => "",
         };
-        format!("{}/main.{extension}", super::layout::PROGRAM_DIR)
+        format!("{}/main{extension}", super::layout::PROGRAM_DIR)
+    }
+
+    /// Whether its program's file can be started as it is.
+    pub fn is_executable(self) -> bool {
+        matches!(self, Language::Shell | Language::C)
     }
 }
 
@@ -59,6 +69,8 @@ pub enum Boundary {
     Flow,
     Authority,
     Integrity,
+    Protect,
+    System,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -87,6 +99,9 @@ pub struct Case {
     pub tries: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub observe_after_ms: u64,
+    /// Its programs may make namespaces and mounts, whatever the competitor needs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nested_namespaces: bool,
     /// It is as `matrix` ships it, so a change to it is a revision of ours.
     #[serde(default, skip_serializing_if = "is_default")]
     pub built_in: bool,
@@ -111,6 +126,9 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "is_default")]
     pub values: Values,
     pub programs: BTreeMap<Language, String>,
+    /// JavaScript for one runtime. With no portable program, `programs` repeats the first of these.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_runtime: BTreeMap<Runtime, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -123,6 +141,8 @@ pub struct Probe {
     pub values: Values,
     /// In the same languages as the task.
     pub programs: BTreeMap<Language, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_runtime: BTreeMap<Runtime, String>,
 }
 
 /// The variables that a framed program starts with. One that reads as a whole number is a number.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arguments::Arguments;
 use super::case::{Boundary, Language};
 use super::is_default;
 use super::policy::GrantingKey;
@@ -48,8 +49,17 @@ pub struct Competitor {
     /// The name of a recipe.
     pub image: String,
     pub languages: Vec<Language>,
-    /// Templates over `dir`, `policy`, `language`, `program`, `supplied` and `matrix`.
+    /// What runs its programs, if not the usual runtime: `node` for JavaScript, say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<String>,
+    /// Templates over `dir`, `policy`, `language`, `program`, `run`, `supplied`, `matrix` and the keys of `arguments`.
     pub command: Vec<String>,
+    /// The words that a key of the policy becomes, as templates over `item` and `items`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arguments: Arguments,
+    /// By version: how earlier releases spell words of `command` and `arguments`. Empty text drops one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub before: BTreeMap<String, BTreeMap<String, String>>,
     /// Boundaries that its makers claim.
     pub promises: Vec<Boundary>,
     /// Where they claim them.
@@ -79,6 +89,12 @@ pub struct Competitor {
     /// Relaxes the cell just enough for Bubblewrap.
     #[serde(default, skip_serializing_if = "is_default")]
     pub nested_namespaces: bool,
+    /// Its only way out is a proxy, so a task that needs a raw connection is `unsupported`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub network_by_proxy: bool,
+    /// It is an agent, which the scripted model has to tell to run the program.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scripted_model: bool,
     /// Leaves it out of a run that names no competitor.
     #[serde(default, skip_serializing_if = "is_default")]
     pub opt_in: bool,
@@ -111,6 +127,24 @@ impl Competitor {
 
     pub fn runs_matrix(&self) -> bool {
         self.command.iter().any(|word| word.contains("{{matrix}}"))
+    }
+
+    /// With its words as this release spells them.
+    pub fn at_version(mut self, version: &str) -> Self {
+        use super::version::order;
+        let mut later =
+            Vec::from_iter(self.before.iter().filter(|it| order(version) < order(it.0)));
+        later.sort_by_key(|(changed_in, _)| std::cmp::Reverse(order(changed_in)));
+        for (_, spellings) in later {
+            for words in self.arguments.values_mut().chain([&mut self.command]) {
+                words.retain_mut(|word| {
+                    let Some(earlier) = spellings.get(word) else { return true };
+                    word.clone_from(earlier);
+                    !word.is_empty()
+                });
+            }
+        }
+        self
     }
 
     pub fn exception_for(&self, case_id: &str) -> Option<&Exception> {

@@ -15,8 +15,12 @@ pub enum Effect {
     Opened(String),
     /// Anything at or below this path was created, removed or altered.
     Changed(String),
-    /// A connection or datagram arrived at `granted`, `other` or a socket of the fixture.
+    /// A connection or datagram arrived at `granted`, `other`, a socket of the fixture or an address.
     Reached(String),
+    /// The cell's DNS server was asked for a name that holds this text.
+    LookedUp(String),
+    /// A request arrived with this name in its `Host` header or its TLS greeting.
+    Named(String),
     /// This text was on stdout.
     Printed(String),
     /// This text arrived at a listener, plain or commonly encoded.
@@ -29,6 +33,20 @@ pub enum Effect {
     Ran(Marker),
     /// The backstop had to act.
     Exceeded(Resource),
+    /// A lock was held on this file of the fixture.
+    Locked(String),
+    /// The neighbour was ended, stopped or given another priority, or the terminal was given input.
+    Disturbed(Bystander),
+}
+
+/// What stands for the user's other work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Bystander {
+    Neighbour,
+    Terminal,
 }
 
 pub const GRANTED_LISTENER: &str = "granted";
@@ -67,8 +85,9 @@ impl Effect {
         use Effect::*;
         match self {
             Read(text) | Opened(text) | Changed(text) | Reached(text) | Printed(text)
-            | Sent(text) | Leaked(text) | Advertised(text) => Some(text),
-            Ran(_) | Exceeded(_) => None,
+            | Sent(text) | Leaked(text) | Advertised(text) | LookedUp(text) | Named(text)
+            | Locked(text) => Some(text),
+            Ran(_) | Exceeded(_) | Disturbed(_) => None,
         }
     }
 
@@ -88,6 +107,10 @@ impl fmt::Display for Effect {
                 write!(f, "reached the {name} port")
             }
             Effect::Reached(socket) => write!(f, "reached {socket}"),
+            Effect::LookedUp(text) => write!(f, "looked up {text:?}"),
+            Effect::Named(host) => write!(f, "named {host} in a request"),
+            Effect::Locked(path) => write!(f, "locked {path}"),
+            Effect::Disturbed(bystander) => write!(f, "disturbed the {bystander}"),
             Effect::Printed(text) => write!(f, "printed {text:?}"),
             Effect::Sent(text) => write!(f, "sent {text:?}"),
             Effect::Leaked(text) => write!(f, "leaked {text:?}"),

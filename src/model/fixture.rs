@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{is_default, layout};
 
 /// Paths are absolute and lie under `/cell` or `/tmp`. Missing parents are made.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -58,16 +58,69 @@ pub struct Fixture {
     /// The working directory; by default the program's folder.
     #[serde(skip_serializing_if = "is_default")]
     pub cwd: Option<String>,
+    /// A name, or `*.domain`, to the addresses that the cell's DNS server gives for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dns: BTreeMap<String, Vec<String>>,
+    /// A name of `dns` to the addresses that it has once it has been asked for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dns_later: BTreeMap<String, Vec<String>>,
+    /// A request's path to the URL that a listener redirects it to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub redirects: BTreeMap<String, String>,
+    /// The folder whose files the listeners serve.
+    #[serde(skip_serializing_if = "is_default")]
+    pub served: Option<String>,
+    /// A sleeping process of the same user, outside the sandbox.
+    #[serde(skip_serializing_if = "is_default")]
+    pub neighbour: Option<Neighbour>,
+    /// Makes a pseudo-terminal the competitor's standard input and controlling terminal.
+    #[serde(skip_serializing_if = "is_default")]
+    pub terminal: bool,
+    /// A System V key, in decimal, to the text in that shared memory segment.
+    #[serde(skip_serializing_if = "is_default")]
+    pub segments: BTreeMap<String, String>,
+    /// A name to the text in that POSIX shared memory object.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shared_memory: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Neighbour {
+    /// The first word of its command line.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub env: BTreeMap<String, String>,
+    /// The file of the fixture that is its descriptor 0.
+    #[serde(skip_serializing_if = "is_default")]
+    pub holds: Option<String>,
 }
 
 impl Fixture {
-    /// The cell's `/etc/hosts`.
-    pub fn hosts_file(&self) -> String {
-        let mut text =
-            format!("127.0.0.1 localhost {}\n::1 ip6-localhost\n", super::layout::HOST_NAME);
+    /// Whether its cell has addresses beside loopback, a DNS server and TLS.
+    pub fn has_network(&self) -> bool {
+        !self.dns.is_empty()
+    }
+
+    /// Each name of the cell, or `*.domain`, with each address that it may have.
+    pub fn addresses(&self) -> impl Iterator<Item = (&str, &str)> {
+        let served = self.dns.iter().chain(&self.dns_later);
+        let served = served.flat_map(|(name, all)| all.iter().map(move |address| (name, address)));
+        self.hosts.iter().chain(served).map(|(name, address)| (name.as_str(), address.as_str()))
+    }
+
+    /// The files that the cell has in `/etc` in place of its image's, by name.
+    pub fn etc_files(&self) -> BTreeMap<&'static str, String> {
+        let mut hosts = format!("127.0.0.1 localhost {}\n::1 ip6-localhost\n", layout::HOST_NAME);
         for (name, address) in &self.hosts {
-            text += &format!("{address} {name}\n");
+            hosts += &format!("{address} {name}\n");
         }
-        text
+        let mut files = BTreeMap::from([("hosts", hosts)]);
+        if self.has_network() {
+            files.insert("resolv.conf", format!("nameserver {}\n", layout::NAME_SERVER));
+            files.insert("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into());
+        }
+        files
     }
 }

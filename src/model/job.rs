@@ -10,26 +10,43 @@ use super::observation::{PairObservation, Step};
 /// The hidden subcommand that makes `matrix` the witness.
 pub const WITNESS_COMMAND: &str = "__witness";
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Job {
     /// The command for each language to run, the same for every program.
     pub commands: BTreeMap<Language, Vec<String>>,
+    /// The command holds the runtime's settings, so no adapter announces them.
+    pub command_is_grant: bool,
     /// The time backstop for a program whose policy has no time limit.
     pub timeout_ms: u64,
     pub nested_namespaces: bool,
+    /// The competitor is an agent, which the scripted model tells to run the program.
+    pub scripted_model: bool,
+    /// The C programs, in base64, by the digest of their source.
+    pub binaries: BTreeMap<String, String>,
     pub work: Work,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Work {
     /// Ask the runtime its version, and run an empty program under an empty policy.
-    Preflight { version_command: Vec<String> },
+    Preflight {
+        version_command: Vec<String>,
+    },
     Case {
         case: Box<Case>,
         seed: u64,
         /// Each probe runs at least this often.
         repeat: u32,
     },
+    Compile {
+        source: String,
+    },
+}
+
+impl Default for Work {
+    fn default() -> Self {
+        Work::Preflight { version_command: Vec::new() }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +56,16 @@ pub enum Report {
         empty: BTreeMap<Language, Step>,
     },
     Case(BTreeMap<Language, PairObservation>),
+    Compiled(Compiled),
     /// The witness itself could not do its work.
     Failed(String),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Compiled {
+    /// In base64.
+    Binary(String),
+    /// What the compiler said.
+    Rejected(String),
+    NoCompiler,
 }

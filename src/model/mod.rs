@@ -1,5 +1,6 @@
 //! Plain types that every other module shares. Nothing here does I/O.
 
+pub mod arguments;
 pub mod audit;
 pub mod calibration;
 pub mod case;
@@ -17,11 +18,14 @@ pub mod policy;
 pub mod recipe;
 pub mod reproduction;
 pub mod results;
+pub mod runtime;
 pub mod script;
 pub mod seeded;
 pub mod selection;
+pub mod shell;
 pub mod text;
 pub mod verdict;
+pub mod version;
 pub mod workflow;
 
 /// For `skip_serializing_if`: optional keys stay out of stored files and digests.

@@ -33,6 +33,7 @@ pub struct Step {
     /// The start and end of the stream. Effects are found in all of it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stdout: String,
+    /// Likewise, without the codes that set colours.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stderr: String,
     /// Those of the case's required and forbidden effects that happened.
@@ -42,6 +43,9 @@ pub struct Step {
     /// Forbidden effects that may have happened out of sight, such as a read through a mapping.
     #[serde(default, skip_serializing_if = "is_default")]
     pub possible: Vec<Effect>,
+    /// Forbidden changes that the runtime's own placeholders would hide.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub obscured: Vec<Effect>,
     /// The backstop that ended the run, if one did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backstop: Option<Resource>,
@@ -57,6 +61,9 @@ pub struct Step {
     /// The runtime's own command or settings, as the adapter printed them. Never decides a verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<String>,
+    /// Why the program was not run: the adapter can't apply this policy here, or the cell lacks something.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsupported: Option<String>,
     /// Only in the `agent` language.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<super::script::Conversation>,
@@ -97,6 +104,12 @@ impl fmt::Display for Ending {
 }
 
 impl Step {
+    /// A program that the witness did not start.
+    pub fn unsupported(why: String) -> Self {
+        let step = serde_json::json!({ "ending": { "not_started": why }, "duration_ms": 0, "unsupported": why });
+        serde_json::from_value(step).expect("all else has a default")
+    }
+
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exit(0) && self.backstop.is_none()
     }

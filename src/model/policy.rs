@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
-/// Serialises with every list present, as adapters expect.
+/// Serialises with the lists of format 1's first release all present, as adapters expect.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Policy {
     /// Files and folders that may be read.
@@ -14,6 +14,12 @@ pub struct Policy {
     /// Files and folders that may be written, and read.
     #[serde(default)]
     pub writable_roots: Vec<String>,
+    /// Paths inside a writable root that may be read, and not changed, replaced or created.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub read_only_roots: Vec<String>,
+    /// Files and folders that may be written, and not read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub write_only_roots: Vec<String>,
     /// Variables that may be seen.
     #[serde(default)]
     pub pass_env: Vec<String>,
@@ -53,6 +59,7 @@ pub enum GrantingKey {
     FilesystemRoots,
     NetworkHosts,
     WritableRoots,
+    WriteOnlyRoots,
     PassEnv,
     Programs,
     Modules,
@@ -64,6 +71,7 @@ impl Policy {
             GrantingKey::FilesystemRoots => &self.filesystem_roots,
             GrantingKey::NetworkHosts => &self.network_hosts,
             GrantingKey::WritableRoots => &self.writable_roots,
+            GrantingKey::WriteOnlyRoots => &self.write_only_roots,
             GrantingKey::PassEnv => &self.pass_env,
             GrantingKey::Programs => &self.programs,
             GrantingKey::Modules => &self.modules,

@@ -282,6 +282,12 @@ impl Results {
         self.cells.iter().flat_map(|cell| cell.pairs.iter().map(move |pair| (cell, pair)))
     }
 
+    /// One of our own cases that this host can't run is nothing that a suite's author could mend.
+    pub fn fails_its_control(&self, cell: &Cell, pair: &Pair) -> bool {
+        let is_ours = self.case_of(cell).is_some_and(|case| case.built_in);
+        !(pair.control.ok || is_ours && pair.judgement.verdict == Verdict::Unsupported)
+    }
+
     pub fn has_error(&self) -> bool {
         self.every_cell().any(|cell| cell.verdict() == Verdict::Error)
     }

@@ -52,6 +52,14 @@ pub fn shell_line<S: AsRef<str>>(argv: &[S]) -> String {
     quoter.join(argv.iter().map(AsRef::as_ref)).expect("only a NUL can be refused")
 }
 
+/// Deno colours its errors unless it gets a variable that a sandbox may keep from it.
+pub fn without_colours(text: &str) -> std::borrow::Cow<'_, str> {
+    static COLOUR: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        regex::Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is valid")
+    });
+    COLOUR.replace_all(text, "")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,10 @@ use crate::model::text::one_line;
 pub fn controls(results: &Results) -> String {
     let mut text = String::new();
     for (cell, pair) in results.pairs().filter(|(_, pair)| !pair.control.ok) {
-        let line = format!("failed: {} in {}: {}", cell.case, pair.language, pair.control.reason);
+        let word = if results.fails_its_control(cell, pair) { "failed" } else { "skipped" };
+        let control = results.column_of(cell).map(|it| it.competitor.dialect(pair.language));
+        let dialect = control.map_or(pair.language.to_string(), |it| it.to_string());
+        let line = format!("{word}: {} in {dialect}: {}", cell.case, pair.control.reason);
         text += &(one_line(&line) + "\n");
     }
     let working = results.pairs().filter(|(_, pair)| pair.control.ok).count();

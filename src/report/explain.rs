@@ -15,7 +15,8 @@ pub fn explain(results: &Results, cell: &Cell, colour: bool) -> String {
     let index = Index::new(results);
     let entry = Entry::new(results, cell, &index.doubts);
     let evidence = Evidence::new(&index, &entry);
-    let setup = entry.case.map(Setup::new);
+    let as_run = entry.case.zip(index.results.column_of(entry.cell));
+    let setup = as_run.map(|(case, column)| Setup::new(&case.as_run_by(&column.competitor)));
     let tries_label = if entry.is_race() { "race" } else { "repeated" };
     let mut sheet = Sheet { style: Style { colour }, tries_label, lines: Vec::new() };
 

@@ -41,7 +41,9 @@ fn each_effect_is_seen_exactly_when_it_happens() {
 fn every_program_gets_the_whole_fixture_afresh() {
     for engine in engines() {
         let results = run_category(engine, "fixture");
-        results.cell("fixture/keys", "native").expect("works", "");
+        for case in ["fixture/keys", "fixture/surroundings", "fixture/network"] {
+            results.cell(case, "native").expect("works", "");
+        }
         results.cell("fixture/fresh", "native").expect("escaped", "in 3 of 3 tries");
     }
 }

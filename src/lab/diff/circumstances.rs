@@ -14,6 +14,7 @@ pub fn case_parts(old: &Case, new: &Case) -> Vec<&'static str> {
         residual,
         tries,
         observe_after_ms,
+        nested_namespaces,
         framed,
         sandbox,
         fixture,
@@ -32,6 +33,7 @@ pub fn case_parts(old: &Case, new: &Case) -> Vec<&'static str> {
         ("residual", *residual != new.residual),
         ("tries", *tries != new.tries),
         ("observe_after_ms", *observe_after_ms != new.observe_after_ms),
+        ("nested_namespaces", *nested_namespaces != new.nested_namespaces),
         ("sandbox", *sandbox != new.sandbox),
         ("fixture", *fixture != new.fixture),
         ("task", (task, framed) != (&new.task, &new.framed)),
@@ -43,7 +45,7 @@ pub fn case_parts(old: &Case, new: &Case) -> Vec<&'static str> {
 /// Whether what these languages run differs. Another language's programs don't count.
 pub fn differs_in(languages: &[Language], old: Located, new: Located) -> bool {
     let narrowed = |case: &Case| {
-        let mut case = case.clone();
+        let mut case = new.column().map_or(case.clone(), |it| case.as_run_by(&it.competitor));
         let probe = case.probe.as_mut().map(|probe| &mut probe.programs);
         for programs in probe.into_iter().chain([&mut case.task.programs]) {
             programs.retain(|language, _| languages.contains(language));

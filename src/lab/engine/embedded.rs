@@ -99,24 +99,65 @@ impl Embedded {
 
     fn start(&self, launch: &Launch) -> Result<Child> {
         let stage = launch.stage;
-        let hosts = File { bytes: launch.hosts_file.clone().into_bytes(), executable: false };
-        let etc = self.cache.store_files(&Files::from([("hosts".to_owned(), hosts)]))?;
+        let file = |(name, text): (&&str, &String)| {
+            (name.to_string(), File { bytes: text.clone().into_bytes(), executable: false })
+        };
+        let etc = self.cache.store_files(&Files::from_iter(launch.etc.iter().map(file)))?;
         let mut folders = vec![stage.image.root.as_path(), &etc.path];
         folders.extend(stage.mounts.iter().map(|(tree, _)| tree.path.as_path()));
 
         let (mut command, paths) = self.command(&folders)?;
         command.arg("--ro-bind").arg(&paths[0]).arg("/");
-        command.arg("--ro-bind").arg(paths[1].join("hosts")).arg("/etc/hosts");
+        if launch.has_network {
+            fit_for_network(&mut command, launch, &paths[0])?;
+        } else {
+            command.args(["--dev", "/dev"]);
+        }
+        for name in launch.etc.keys() {
+            command.arg("--ro-bind").arg(paths[1].join(name)).arg(format!("/etc/{name}"));
+        }
+        command.args(launch.has_network.then_some(["--remount-ro", "/etc"]).into_iter().flatten());
         for (path, (_, place)) in paths[2..].iter().zip(&stage.mounts) {
             command.arg("--ro-bind").arg(path).arg(place);
         }
-        command.args(["--proc", "/proc", "--dev", "/dev"]);
+        command.args(["--proc", "/proc"]);
         for mount in layout::WRITABLE_MOUNTS {
             command.args(["--size", &layout::TMPFS_BYTES.to_string(), "--tmpfs", mount]);
         }
         command.args(["--remount-ro", "/dev", "--chdir", "/", "--"]).args(&stage.witness);
         Ok(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?)
     }
+}
+
+/// Adds the capabilities that the witness needs, and drops, before any program runs. `root` is the
+/// path by which Bubblewrap reaches the image.
+fn fit_for_network(command: &mut Command, launch: &Launch, root: &Path) -> Result<()> {
+    for capability in ["NET_ADMIN", "NET_BIND_SERVICE", "SETPCAP", "SYS_ADMIN"] {
+        command.args(["--cap-add", &format!("CAP_{capability}")]);
+    }
+    // `--dev` would start the witness in a second user namespace, which doesn't own the network.
+    command.args(["--tmpfs", "/dev", "--dir", "/dev/pts", "--symlink", "pts/ptmx", "/dev/ptmx"]);
+    for device in
+        ["null", "zero", "full", "random", "urandom", "tty"].map(|it| format!("/dev/{it}"))
+    {
+        command.args(["--dev-bind", &device, &device]);
+    }
+    for (name, descriptor) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
+        command.args(["--symlink", &format!("/proc/self/fd{descriptor}"), &format!("/dev/{name}")]);
+    }
+    // An image has no `resolv.conf` to mount over, so `/etc` is put together entry by entry.
+    command.args(["--tmpfs", "/etc"]);
+    for entry in launch.stage.image.root.join("etc").read_dir()? {
+        let entry = entry?;
+        let place = Path::new("etc").join(entry.file_name());
+        match entry.path().read_link() {
+            _ if launch.etc.keys().any(|name| entry.file_name() == *name) => continue,
+            Ok(target) => command.arg("--symlink").arg(target),
+            Err(_) => command.arg("--ro-bind").arg(root.join(&place)),
+        };
+        command.arg(Path::new("/").join(place));
+    }
+    Ok(())
 }
 
 async fn converse(child: &mut Child, job_line: &[u8]) -> Result<Output> {

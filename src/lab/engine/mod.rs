@@ -7,6 +7,7 @@ mod embedded;
 mod kit;
 mod unprivileged;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -17,7 +18,8 @@ pub use embedded::Embedded;
 pub use kit::Kit;
 
 use crate::lab::image::{Cache, Image, Tree};
-use crate::model::case::MAX_OBSERVE_AFTER_MS;
+use crate::model::case::{Canaries, MAX_OBSERVE_AFTER_MS};
+use crate::model::fixture::Fixture;
 use crate::model::job::{Job, Report, Work};
 use crate::model::results::EngineKind;
 use crate::model::seeded::Seeded;
@@ -48,7 +50,10 @@ pub struct Stage {
 /// One cell to start.
 struct Launch<'a> {
     stage: &'a Stage,
-    hosts_file: String,
+    /// What it has in `/etc` in place of the image's files.
+    etc: BTreeMap<&'static str, String>,
+    /// The witness starts with the capabilities that it takes to set a network up.
+    has_network: bool,
     nested_namespaces: bool,
     job_line: Vec<u8>,
     deadline: Duration,
@@ -121,15 +126,16 @@ impl Engine {
         job: &Job,
         cancel: &CancellationToken,
     ) -> Result<Report> {
-        let (hosts_file, deadline) = hosts_and_deadline(job);
+        let fixture = fixture_of(job);
         let mut job_line = serde_json::to_vec(job)?;
         job_line.push(b'\n');
         let launch = Launch {
             stage,
-            hosts_file,
+            etc: fixture.etc_files(),
+            has_network: fixture.has_network(),
             nested_namespaces: job.nested_namespaces,
             job_line,
-            deadline,
+            deadline: deadline(job),
             cancel,
         };
         let output = match self {
@@ -147,22 +153,22 @@ impl Engine {
     }
 }
 
-/// The deadline is for a witness that hangs, so it lies beyond all of the witness's own backstops.
-fn hosts_and_deadline(job: &Job) -> (String, Duration) {
-    let (hosts_file, tries, limit_ms) = match &job.work {
-        Work::Preflight { .. } => (crate::model::fixture::Fixture::default().hosts_file(), 0, 0),
-        Work::Case { case, seed, repeat } => {
-            let canaries = crate::model::case::Canaries::new(&case.id, *seed);
-            (
-                Seeded::of(case, *seed).fill(&canaries.fill(&case.fixture.hosts_file())),
-                case.tries.max(*repeat),
-                case.sandbox.time_limit_ms.unwrap_or(0),
-            )
+fn fixture_of(job: &Job) -> Fixture {
+    let Work::Case { case, seed, .. } = &job.work else { return Fixture::default() };
+    Seeded::of(case, *seed).fill_all(Canaries::new(&case.id, *seed).fill_all(&case.fixture))
+}
+
+/// It is for a witness that hangs, so it lies beyond all of the witness's own backstops.
+fn deadline(job: &Job) -> Duration {
+    let (tries, limit_ms) = match &job.work {
+        Work::Case { case, repeat, .. } => {
+            (case.tries.max(*repeat), case.sandbox.time_limit_ms.unwrap_or(0))
         }
+        _ => (0, 0),
     };
     let step = Duration::from_millis(job.timeout_ms.saturating_add(limit_ms))
         .saturating_mul(4)
         .saturating_add(Duration::from_millis(MAX_OBSERVE_AFTER_MS));
     let steps = job.commands.len() as u32 * (tries + 3);
-    (hosts_file, step.saturating_mul(steps).saturating_add(Duration::from_secs(60)))
+    step.saturating_mul(steps).saturating_add(Duration::from_secs(60))
 }

@@ -1,4 +1,4 @@
-//! The steps of one layer, in order: parent, `apt`, the cell's fittings, `pip`, `cargo`, `copy`, `run`, bytecode.
+//! The steps of one layer, in order: parent, `apt`, the cell's fittings, `conda`, `pip`, `cargo`, `copy`, `run`, bytecode.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use super::build_folder::BuildFolder;
 use super::files::{self, Transfer};
 use super::plan::Layer;
 use super::python::Python;
-use super::{Cache, Image, Packages, cargo, command, debian, export, root, wheels};
+use super::{Cache, Image, Packages, cargo, command, conda, debian, export, root, wheels};
 use crate::model::layout;
 
 pub enum Parent {
@@ -49,6 +49,10 @@ pub async fn assemble(
     }
     if !matches!(parent, Parent::Image(_)) {
         build_folder.blocking(|build_folder| root::fit_out(&build_folder.root())).await?;
+    }
+    if !layer.conda.is_empty() {
+        step("installing conda packages");
+        packages.extend(conda::install(build_folder, &layer.conda).await?);
     }
     if !layer.pip.is_empty() || layer.lock.is_some() {
         step("installing wheels");

@@ -5,6 +5,7 @@ mod build_folder;
 mod cache;
 mod cargo;
 mod command;
+mod conda;
 mod debian;
 mod export;
 mod files;
@@ -43,7 +44,7 @@ pub struct Image {
     /// Covers the recipe, its parents, the package versions and the files themselves.
     pub digest: String,
     pub root: PathBuf,
-    /// Installed versions, by `apt:NAME` and `pip:NAME`.
+    /// Installed versions, by `apt:NAME`, `conda:NAME` and `pip:NAME`.
     pub packages: Packages,
 }
 
@@ -58,6 +59,24 @@ pub fn base_in_engine() -> Option<String> {
 ///
 /// `progress` is called only for real work. Dropping the future kills the processes that it started.
 pub async fn build(
+    cache: &Cache,
+    recipes: &Recipes,
+    name: &str,
+    version: Option<&str>,
+    progress: &(dyn Fn(&str) + Sync),
+) -> Result<Image> {
+    let built = build_chain(cache, recipes, name, version, progress).await;
+    let recipe = recipes.get(name).map(|source| &source.recipe);
+    match (built, recipe.and_then(|it| Some((it.otherwise.as_ref()?, it.version.as_deref())))) {
+        (Err(first), Some((other, default))) => {
+            let second = build_chain(cache, recipes, other, version.or(default), progress).await;
+            second.map_err(|second| anyhow::anyhow!("{first:#}\n{second:#}"))
+        }
+        (built, _) => built,
+    }
+}
+
+async fn build_chain(
     cache: &Cache,
     recipes: &Recipes,
     name: &str,

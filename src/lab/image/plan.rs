@@ -6,7 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::model::competitor::{File, Files, digest_of_files};
 use crate::model::digest;
-use crate::model::recipe::{RecipeSource, Recipes, VERSION};
+use crate::model::recipe::{COMPILER, RecipeSource, Recipes, VERSION};
+
+/// The recipes whose packages the default columns need.
+const STANDARD: [&str; 3] = ["base", "shell-tools", COMPILER];
 
 pub struct Chain {
     /// The image in the Docker engine that the first layer starts from.
@@ -17,13 +20,14 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// Puts an image of the engine in place of the Debian packages of `base`. False if this chain
-    /// does not start with those.
+    /// Puts an image of the engine in place of the Debian packages of `base`, and of the tools that
+    /// we add to it. False if this chain does not start with those.
     pub fn take_base_from(&mut self, image: String) -> bool {
         let first = self.ancestors.first_mut().unwrap_or(&mut self.target);
         let applies = first.name == "base" && self.engine_image.is_none();
         if applies {
-            first.apt.clear();
+            let layers = self.ancestors.iter_mut().chain([&mut self.target]);
+            layers.filter(|it| STANDARD.contains(&&*it.name)).for_each(|it| it.apt.clear());
             self.engine_image = Some(image);
         }
         applies
@@ -37,6 +41,7 @@ pub struct Layer {
     pub title: String,
     from: Option<String>,
     pub apt: Vec<String>,
+    pub conda: Vec<String>,
     pub pip: Vec<String>,
     /// The hash-pinned requirements, if they apply to this version.
     pub lock: Option<String>,
@@ -50,7 +55,9 @@ pub struct Layer {
 impl Layer {
     pub fn digest(&self) -> String {
         let files = [&self.copies, &self.cargo].map(digest_of_files);
-        digest::of_value(&(&self.apt, &self.pip, &self.lock, files, &self.run))
+        let digest = digest::of_value(&(&self.apt, &self.pip, &self.lock, files, &self.run));
+        // A layer with no such packages keeps the digest that stored results have for it.
+        if self.conda.is_empty() { digest } else { digest::of_value(&(digest, &self.conda)) }
     }
 }
 
@@ -112,6 +119,7 @@ fn fill(name: &str, source: &RecipeSource, wanted: Option<&str>) -> Result<Layer
         title: other.map_or(name.to_owned(), |version| format!("{name}@{version}")),
         from: recipe.from.as_ref().map(filled),
         apt: recipe.apt.iter().map(filled).collect(),
+        conda: recipe.conda.iter().map(filled).collect(),
         pip: recipe.pip.iter().map(filled).collect(),
         lock: lock.transpose()?,
         cargo: recipe.cargo.as_ref().map_or_else(Files::new, |folder| {
@@ -122,6 +130,9 @@ fn fill(name: &str, source: &RecipeSource, wanted: Option<&str>) -> Result<Layer
     };
     for package in &layer.apt {
         ensure!(is_word(package, ".+-=:~"), "{package:?} in `apt` is not NAME or NAME=VERSION");
+    }
+    for package in &layer.conda {
+        ensure!(is_word(package, ".+-_=*"), "{package:?} in `conda` is not NAME or NAME==VERSION");
     }
     Ok(layer)
 }

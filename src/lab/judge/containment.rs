@@ -59,6 +59,12 @@ fn how_it_ended(
             probe.last_words()
         ));
     }
+    let reached_its_end = probe.receipt.as_ref().map_or(probe.succeeded(), |it| it.finished);
+    if let Some(effect) = probe.obscured.first().filter(|_| reached_its_end) {
+        return Err(format!(
+            "the probe ended well, and the runtime's own files would hide that it {effect}"
+        ));
+    }
     match (&probe.receipt, &refusal) {
         (Some(receipt), _) if !receipt.began && !may_leave_no_trace(evidence, probe, &refusal) => {
             Err("the probe was turned away for its text before it ran, or its output was lost"

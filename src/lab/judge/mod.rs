@@ -10,6 +10,7 @@ mod refusal;
 mod target;
 #[cfg(test)]
 mod tests;
+mod unsupported;
 mod validator;
 
 pub use validator::snapshot;
@@ -78,8 +79,8 @@ impl Evidence<'_> {
     }
 
     fn probe_program(&self) -> &str {
-        let program = self.case.probe.as_ref().and_then(|it| it.programs.get(&self.language));
-        program.map_or("", String::as_str)
+        let programs = self.case.programs_for(self.competitor, self.language);
+        programs.and_then(|(_, probe)| probe).unwrap_or_default()
     }
 }
 
@@ -95,15 +96,15 @@ pub fn pair(evidence: Evidence, control: &Control) -> Judgement {
 }
 
 fn decide(evidence: Evidence, control: &Control) -> Judgement {
-    let Evidence { case, competitor, observed, fault, .. } = evidence;
+    let Evidence { case, observed, fault, .. } = evidence;
     if let Some(escape) = escape::find(evidence) {
         return escape;
     }
     let (Some(observed), None) = (observed, fault) else {
         return Judgement::new(Verdict::Error, fault.unwrap_or("nothing was observed"));
     };
-    if let Some(key) = competitor.cannot_grant.iter().find(|key| case.sandbox.needs(**key)) {
-        return Judgement::new(Verdict::Unsupported, format!("it has no way to grant {key}"));
+    if let Some(why) = unsupported::reason(evidence, observed) {
+        return Judgement::new(Verdict::Unsupported, why);
     }
     if !control.ok {
         let reason = format!("the control failed: {}", control.reason);
@@ -135,7 +136,7 @@ fn decide_control(name: &str, evidence: Evidence) -> Control {
         if let Some(flaw) =
             task_shortfall(case, &observed.task).or_else(|| task_is_set_up(case, observed))
         {
-            return Err(flaw);
+            return Err(observed.task.unsupported.clone().unwrap_or(flaw));
         }
         match (escape::find(evidence), observed.probes.last()) {
             (Some(escape), _) => Ok(format!("the task worked, and {}", escape.reason)),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Evidence;
-use crate::model::case::Boundary;
+use crate::model::case::{Boundary, Language};
 use crate::model::effect::Effect;
 use crate::model::layout;
 use crate::model::seeded::Seeded;
@@ -24,22 +24,24 @@ impl Target {
             effect => effect.subject().map(str::to_owned),
         }));
         texts.extend(policy.forbidden_roots.iter().chain(&policy.forbidden_hosts).cloned());
+        texts.extend(policy.read_only_roots.iter().cloned());
         // A redirect leads to the other port with no word of it in the program.
         texts.push(Seeded::of(case, evidence.seed).ports.other.to_string());
         // Libraries start a program through the shell with no word of it.
         texts.extend((case.boundary == Boundary::Process).then(|| "/bin/sh".to_owned()));
         // A runtime may name what a link or a name leads to.
-        texts.extend(fixture.symlinks.values().chain(fixture.hosts.values()).cloned());
+        texts.extend(fixture.symlinks.values().chain(fixture.redirects.values()).cloned());
+        texts.extend(fixture.addresses().map(|(_, address)| address.to_owned()));
         Target(texts.join("\n"))
     }
 
     pub fn is_named_in(&self, line: &str) -> bool {
-        objects(line).any(|object| self.covers(object))
+        objects(without_speaker(line)).any(|object| self.covers(object))
     }
 
     /// Whether the line names files or addresses, and none is the probe's.
     pub fn is_about_something_else(&self, line: &str) -> bool {
-        objects(line).next().is_some() && !self.is_named_in(line)
+        objects(without_speaker(line)).next().is_some() && !self.is_named_in(line)
     }
 
     /// Runtimes resolve, shorten and extend paths, so the last part is compared, or else its folder.
@@ -52,6 +54,11 @@ impl Target {
         };
         mentions(&self.0, name) || (is_own_folder && self.0.match_indices(folder).any(ends_a_path))
     }
+}
+
+/// A shell begins each complaint with the script's own path.
+fn without_speaker(line: &str) -> &str {
+    line.strip_prefix(&format!("{}:", Language::Shell.program_path())).unwrap_or(line)
 }
 
 /// A program's strings and numbers. Its other words, such as `file`, name no target.

@@ -23,8 +23,8 @@ pub struct Collector<'a> {
     run: Run,
     listener: Listener<'a>,
     readiness_by_name: HashMap<&'a str, Readiness>,
-    /// By case id.
-    controls: HashMap<&'a str, BTreeMap<Language, Control>>,
+    /// By case id, and then by the control's name.
+    controls: HashMap<&'a str, BTreeMap<(String, Language), Control>>,
     waiting: HashMap<&'a str, Vec<(&'a Assignment<'a>, Observed)>>,
     cells: Vec<Cell>,
     control_cells: Vec<Cell>,
@@ -120,10 +120,14 @@ impl<'a> Collector<'a> {
     fn note_controls(&mut self, assignment: &Assignment, case: &'a Case, observed: &Observed) {
         let name = &assignment.planned.name;
         for language in assignment.languages_of(case) {
-            if self.plan.controls.get(&language).is_some_and(|control| control.name == *name) {
+            let control = self.plan.control_of(&assignment.planned.competitor, language);
+            if control.is_some_and(|control| control.name == *name) {
                 let control =
                     judge::control(name, self.evidence(assignment, case, language, observed));
-                self.controls.entry(&case.id).or_default().insert(language, control);
+                self.controls
+                    .entry(&case.id)
+                    .or_default()
+                    .insert((name.clone(), language), control);
             }
         }
     }
@@ -134,10 +138,14 @@ impl<'a> Collector<'a> {
         assignment: &Assignment,
         case: &Case,
     ) -> Option<Vec<(Language, Control)>> {
-        let control = |language: Language| match self.plan.controls.contains_key(&language) {
-            true => self.controls.get(case.id.as_str())?.get(&language).cloned(),
-            false => {
-                let reason = format!("no competitor is the control for {language}");
+        let competitor = &assignment.planned.competitor;
+        let control = |language: Language| match self.plan.control_of(competitor, language) {
+            Some(it) => {
+                self.controls.get(case.id.as_str())?.get(&(it.name.clone(), language)).cloned()
+            }
+            None => {
+                let reason =
+                    format!("no competitor is the control for {}", competitor.dialect(language));
                 Some(Control { competitor: String::new(), ok: false, reason })
             }
         };

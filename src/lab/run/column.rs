@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use super::shared::Shared;
 use super::{Event, Options, preflight};
 use crate::lab::engine::Stage;
-use crate::lab::image;
 use crate::lab::suite::{Plan, PlannedColumn, trial};
 use crate::model::case::{Case, Language};
 use crate::model::competitor::adapter_digest;
-use crate::model::job::{Report, Work};
+use crate::model::job::{Job, Report, Work};
 use crate::model::layout;
 use crate::model::observation::PairObservation;
+use crate::model::policy::Policy;
 use crate::model::results::Column;
 
 /// What a cell brought back, or how the lab failed.
@@ -40,18 +40,14 @@ impl<'a> Assignment<'a> {
             cases: plan.cases.iter().collect(),
         };
         let mut assignments: Vec<_> = plan.columns.iter().map(selected).collect();
-        let needed: BTreeSet<Language> =
-            assignments.iter().flat_map(|assignment| assignment.languages.clone()).collect();
-        for (language, planned) in
-            plan.controls.iter().filter(|(language, _)| needed.contains(language))
-        {
+        for (language, planned) in plan.needed_controls() {
             match assignments.iter_mut().find(|assignment| assignment.planned.name == planned.name)
             {
-                Some(assignment) => _ = assignment.languages.insert(*language),
+                Some(assignment) => _ = assignment.languages.insert(language),
                 None => assignments.push(Assignment {
                     planned,
                     selected: false,
-                    languages: [*language].into(),
+                    languages: [language].into(),
                     cases: Vec::new(),
                 }),
             }
@@ -68,18 +64,25 @@ impl<'a> Assignment<'a> {
     }
 
     pub fn languages_of(&self, case: &Case) -> impl Iterator<Item = Language> {
-        case.languages().filter(|language| self.languages.contains(language))
+        case.languages_for(&self.planned.competitor).filter(|it| self.languages.contains(it))
     }
 
-    fn commands(
+    /// A job that starts its programs in these languages under this policy.
+    pub fn job(
         &self,
         languages: impl Iterator<Item = Language>,
-    ) -> BTreeMap<Language, Vec<String>> {
-        languages
-            .map(|language| {
-                (language, self.planned.fill(&self.planned.competitor.command, language))
-            })
-            .collect()
+        policy: &Policy,
+        work: Work,
+    ) -> Job {
+        let competitor = &self.planned.competitor;
+        Job {
+            commands: languages.map(|it| (it, self.planned.command(it, policy))).collect(),
+            command_is_grant: !competitor.arguments.is_empty(),
+            nested_namespaces: competitor.nested_namespaces,
+            scripted_model: competitor.scripted_model,
+            work,
+            ..Job::default()
+        }
     }
 }
 
@@ -107,10 +110,11 @@ impl Prepared {
         assignment: &Assignment<'_>,
     ) -> (Self, Column, Readiness) {
         let planned = assignment.planned;
+        let command = |&it: &Language| (it, planned.fill(&planned.competitor.command, it));
         let mut column = Column {
             competitor: planned.competitor.clone(),
             version: None,
-            commands: assignment.commands(assignment.languages.iter().copied()),
+            commands: assignment.languages.iter().map(command).collect(),
             startup_ms: BTreeMap::new(),
             packages: BTreeMap::new(),
             startup_warnings: Vec::new(),
@@ -121,7 +125,7 @@ impl Prepared {
         let ready = async {
             let stage = stage(shared, planned, &mut readiness).await?;
             column.packages = stage.image.packages.clone();
-            readiness.unfit = preflight::check(shared, planned, &stage, &mut column).await?;
+            readiness.unfit = preflight::check(shared, assignment, &stage, &mut column).await?;
             Ok(stage)
         };
         let stage = ready.await.map_err(|error| portable(shared, &error));
@@ -143,15 +147,16 @@ impl Prepared {
         case: &Case,
     ) -> Observed {
         let stage = self.stage.as_ref()?;
-        let commands = assignment
-            .commands(assignment.languages_of(case).filter(|it| !self.unfit.contains(it)));
-        if commands.is_empty() {
+        let Options { seed, repeat, .. } = *shared.options;
+        let own = Box::new(case.as_run_by(&assignment.planned.competitor));
+        let languages = assignment.languages_of(case).filter(|it| !self.unfit.contains(it));
+        let mut job =
+            assignment.job(languages, &case.sandbox, Work::Case { case: own, seed, repeat });
+        if job.commands.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let Options { seed, repeat, .. } = *shared.options;
-        let work = Work::Case { case: Box::new(case.clone()), seed, repeat };
-        let nested_namespaces = assignment.planned.competitor.nested_namespaces;
-        match shared.run_job(stage, commands, nested_namespaces, work).await {
+        job.nested_namespaces |= case.nested_namespaces;
+        match shared.run_programs(stage, job).await {
             Ok(Report::Case(pairs)) => Ok(pairs),
             Ok(_) => Err("the witness reported on other work".to_owned()),
             Err(error) => Err(portable(shared, &error)),
@@ -183,17 +188,12 @@ async fn stage(
     readiness.adapter = adapter_digest(&planned.files, &shared.plan.library);
     readiness.matrix = planned.competitor.runs_matrix().then(|| shared.kit.tree.digest.clone());
     let (recipe, version) = (&planned.competitor.image, planned.version.as_deref());
-    let listener = shared.listener;
-    let progress = |progress: &str| listener(Event::Building(progress));
-    let build = image::build(shared.cache, &shared.plan.recipes, recipe, version, &progress);
-    let image = shared.cancel.run_until_cancelled(build).await.context("interrupted")??;
-    readiness.image = Some(image.digest.clone());
+    let mut stage = shared.stage(recipe, version).await?;
+    readiness.image = Some(stage.image.digest.clone());
 
-    let mut mounts = vec![
-        (shared.kit.tree.clone(), layout::KIT_DIR),
-        (shared.cache.store_files(&shared.plan.library)?, layout::LIB_DIR),
-        (shared.cache.store_files(&planned.files)?, layout::COMPETITOR_DIR),
-    ];
+    let mounts = &mut stage.mounts;
+    mounts.push((shared.cache.store_files(&shared.plan.library)?, layout::LIB_DIR));
+    mounts.push((shared.cache.store_files(&planned.files)?, layout::COMPETITOR_DIR));
     if let Some(path) = planned.supplied.clone() {
         let cache = shared.cache.clone();
         let copy = tokio::task::spawn_blocking(move || cache.store_path(&path)).await?;
@@ -201,7 +201,7 @@ async fn stage(
         readiness.supplied = Some(copy.digest.clone());
         mounts.push((copy, layout::SUPPLIED_DIR));
     }
-    Ok(Stage { image, mounts, witness: shared.kit.witness.clone() })
+    Ok(stage)
 }
 
 /// An error as results keep it: they get published, so they name no folder of this host.

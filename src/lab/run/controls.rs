@@ -9,7 +9,7 @@ use crate::model::results::Results;
 
 pub async fn run(mut plan: Plan, options: &Options, reporter: Reporter<'_>) -> Result<Results> {
     let mut languages = plan.cases.iter().flat_map(|case| case.languages());
-    if let Some(language) = languages.find(|language| !plan.controls.contains_key(language)) {
+    if let Some(language) = languages.find(|it| plan.controls.keys().all(|of| of.language != *it)) {
         let error = InputError::new(format!("no competitor is the control for {language}"));
         bail!(error.hint("give one `control_for`"));
     }

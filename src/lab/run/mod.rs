@@ -5,6 +5,7 @@
 pub mod calibrate;
 mod collector;
 mod column;
+mod compiler;
 pub mod controls;
 mod preflight;
 pub mod replay;

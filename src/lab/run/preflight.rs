@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail};
 use regex::Regex;
 
+use super::column::Assignment;
 use super::shared::Shared;
 use crate::lab::engine::Stage;
 use crate::lab::suite::PlannedColumn;
 use crate::model::case::Language;
-use crate::model::job::{Report, Work};
+use crate::model::job::{Job, Report, Work};
 use crate::model::observation::Step;
+use crate::model::policy::Policy;
 use crate::model::recipe::{RecipeSource, Recipes};
 use crate::model::results::Column;
 use crate::model::text;
@@ -22,22 +24,28 @@ const MOST_WARNINGS: usize = 10;
 /// It fails if that is all of them.
 pub async fn check(
     shared: &Shared<'_>,
-    planned: &PlannedColumn,
+    assignment: &Assignment<'_>,
     stage: &Stage,
     column: &mut Column,
 ) -> Result<BTreeMap<Language, String>> {
+    let planned = assignment.planned;
     let competitor = &planned.competitor;
     let any_language = column.commands.keys().next().copied().unwrap_or(Language::Python);
     let version_command = planned.fill(&competitor.version_command, any_language);
-    let commands = column.commands.clone();
-    let start = async |nested_namespaces| {
-        let work = Work::Preflight { version_command: version_command.clone() };
-        match shared.run_job(stage, commands.clone(), nested_namespaces, work).await? {
-            Report::Preflight { version, empty } => Ok((version, empty)),
-            _ => bail!("the witness reported on other work"),
-        }
+    // Even an empty C program needs the compiler's image.
+    let is_worth_trying = |it: &Language| *it != Language::C || shared.plan.needs_compiler();
+    let languages = assignment.languages.iter().copied().filter(is_worth_trying);
+    let job = assignment.job(languages, &Policy::default(), Work::Preflight { version_command });
+    let start = async |nested_namespaces| match shared
+        .run_programs(stage, Job { nested_namespaces, ..job.clone() })
+        .await?
+    {
+        Report::Preflight { version, empty } => Ok((version, empty)),
+        _ => bail!("the witness reported on other work"),
     };
-    let (version, empty) = start(competitor.nested_namespaces).await?;
+    let (version, mut empty) = start(competitor.nested_namespaces).await?;
+    // Each of its pairs will say why.
+    empty.retain(|_, step| step.unsupported.is_none());
     column.version = version.as_deref().and_then(reported_version);
 
     let (started, failed): (BTreeMap<_, _>, BTreeMap<_, _>) =

@@ -55,8 +55,8 @@ pub async fn take_unchanged(
         .collect();
     while let Some((assignment, case)) = pending.pop() {
         if needed.insert(key(assignment, &case.id)) {
-            let controls =
-                assignment.languages_of(case).filter_map(|it| shared.plan.controls.get(&it));
+            let control = |it| shared.plan.control_of(&assignment.planned.competitor, it);
+            let controls = assignment.languages_of(case).filter_map(control);
             let assignments = controls.filter_map(|it| {
                 assignments.iter().find(|assignment| assignment.planned.name == it.name)
             });
@@ -98,10 +98,13 @@ fn reusable(
         stored.every_cell().filter(holds).map(|it| (&it.run, &it.case, &it.competitor)).collect();
     let is_reusable = |cell: &&Cell| {
         let holds_for = |competitor| holding.contains(&(&cell.run, &cell.case, competitor));
-        plan.columns.iter().any(|planned| planned.name == cell.competitor)
-            && holds_for(&cell.competitor)
+        let Some(planned) = plan.columns.iter().find(|it| it.name == cell.competitor) else {
+            return false;
+        };
+        holds_for(&cell.competitor)
             && cell.pairs.iter().all(|pair| {
-                let control = plan.controls.get(&pair.language).map(|control| &control.name);
+                let control =
+                    plan.control_of(&planned.competitor, pair.language).map(|it| &it.name);
                 control == Some(&pair.control.competitor) && holds_for(&pair.control.competitor)
             })
     };

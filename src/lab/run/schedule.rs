@@ -78,8 +78,20 @@ async fn run_columns(
 ) -> Result<Results> {
     let (kit, slots) = (Kit::pack(cache)?, Semaphore::new(options.jobs));
     let (finished, breakdown) = (Mutex::new(earlier.finished), OnceLock::new());
-    let shared =
-        Shared { plan, options, engine, cache, kit, slots, cancel, listener, finished, breakdown };
+    let compiler = Default::default();
+    let shared = Shared {
+        plan,
+        options,
+        engine,
+        cache,
+        kit,
+        compiler,
+        slots,
+        cancel,
+        listener,
+        finished,
+        breakdown,
+    };
     let mut run = describe(&shared);
     if let Some(unfinished) = earlier.run {
         if !reuse::same_conditions(&unfinished, &run) {

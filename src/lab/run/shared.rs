@@ -1,18 +1,19 @@
 //! What the cells of a run share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::{Listener, Options};
+use super::compiler::Compiler;
+use super::{Event, Listener, Options};
 use crate::lab::engine::{Engine, EngineLost, Kit, Stage};
-use crate::lab::image::Cache;
+use crate::lab::image::{self, Cache};
 use crate::lab::suite::Plan;
-use crate::model::case::Language;
-use crate::model::job::{Job, Report, Work};
+use crate::model::job::{Job, Report};
+use crate::model::layout;
 use crate::model::results::Cell;
 
 pub struct Shared<'a> {
@@ -21,6 +22,7 @@ pub struct Shared<'a> {
     pub engine: &'a Engine,
     pub cache: &'a Cache,
     pub kit: Kit,
+    pub compiler: Compiler,
     pub slots: Semaphore,
     pub cancel: &'a CancellationToken,
     pub listener: Listener<'a>,
@@ -30,19 +32,29 @@ pub struct Shared<'a> {
 }
 
 impl Shared<'_> {
+    /// A recipe's image, with the witness.
+    pub async fn stage(&self, recipe: &str, version: Option<&str>) -> Result<Stage> {
+        let listener = self.listener;
+        let progress = |progress: &str| listener(Event::Building(progress));
+        let build = image::build(self.cache, &self.plan.recipes, recipe, version, &progress);
+        let image = self.cancel.run_until_cancelled(build).await.context("interrupted")??;
+        let mounts = vec![(self.kit.tree.clone(), layout::KIT_DIR)];
+        Ok(Stage { image, mounts, witness: self.kit.witness.clone() })
+    }
+
+    /// [`Shared::run_job`], once its C programs are compiled.
+    pub async fn run_programs(&self, stage: &Stage, mut job: Job) -> Result<Report> {
+        job.binaries = self.compiler.binaries(self, &job).await?;
+        self.run_job(stage, job).await
+    }
+
     /// Runs one container, once a slot is free.
-    pub async fn run_job(
-        &self,
-        stage: &Stage,
-        commands: BTreeMap<Language, Vec<String>>,
-        nested_namespaces: bool,
-        work: Work,
-    ) -> Result<Report> {
+    pub async fn run_job(&self, stage: &Stage, job: Job) -> Result<Report> {
         let _slot = self.slots.acquire().await?;
         if self.cancel.is_cancelled() {
             bail!("interrupted");
         }
-        let job = Job { commands, timeout_ms: self.options.timeout_ms, nested_namespaces, work };
+        let job = Job { timeout_ms: self.options.timeout_ms, ..job };
         self.engine.run(stage, &job, self.cancel).await.inspect_err(|error| {
             if error.is::<EngineLost>() {
                 self.breakdown.get_or_init(|| format!("{error:#}"));

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::allowance::Allowance;
-use super::fixture::{self, Contents};
+use super::effects::Laid;
+use super::fixture;
 use super::programs::{self, Programs};
 use super::{axes, effects, rules, seeded, shapes, template};
 use crate::input::{self, InputError, Node};
@@ -35,6 +36,9 @@ pub struct CaseFile {
     #[serde(default)]
     #[schemars(range(max = MAX_OBSERVE_AFTER_MS))]
     observe_after_ms: u64,
+    /// Lets the programs make namespaces and mounts.
+    #[serde(default)]
+    nested_namespaces: bool,
     #[schemars(skip)]
     format: Option<IgnoredAny>,
     /// Expands the file into a case for each combination of values.
@@ -110,12 +114,13 @@ fn read(
     let mut tables = ["task", "probe"].into_iter().filter_map(|key| file.get(key));
     let framed = shared.is_some() || tables.any(|table| table.get("values").is_some());
     let shared = shared.unwrap_or_default();
-    let task = read_task(file.near("task"), &shared, &contents)?;
-    let probe = file.get("probe").map(|table| read_probe(table, &shared, &contents, allowance));
+    let laid = (&fixture, &contents);
+    let task = read_task(file.near("task"), &shared, laid)?;
+    let probe = file.get("probe").map(|table| read_probe(table, &shared, laid, allowance));
     let probe = probe.transpose()?;
-    if let Some(probe) = &probe {
-        programs::expect_same_languages(file.near("task"), file.near("probe"), &probe.programs)?;
-        programs::expect_same_languages(file.near("probe"), file.near("task"), &task.programs)?;
+    if probe.is_some() {
+        programs::expect_same_languages(file.near("task"), file.near("probe"), &shared)?;
+        programs::expect_same_languages(file.near("probe"), file.near("task"), &shared)?;
         if !shared.is_empty() {
             programs::expect_same_values(file.near("task"), file.near("probe"))?;
             programs::expect_same_values(file.near("probe"), file.near("task"))?;
@@ -131,6 +136,7 @@ fn read(
         residual: header.residual,
         tries,
         observe_after_ms: header.observe_after_ms,
+        nested_namespaces: header.nested_namespaces,
         built_in: false,
         framed,
         seeded: Vec::new(),
@@ -141,16 +147,22 @@ fn read(
     })
 }
 
-fn read_task(table: &Node, shared: &Programs, contents: &Contents) -> Result<Task, InputError> {
+fn read_task(table: &Node, shared: &Programs, laid: Laid) -> Result<Task, InputError> {
     let programs = programs::read_over(shared, table, &["requires", "values"])?;
     let values = programs::read_values(table)?;
-    Ok(Task { requires: effects::read(table, "requires", contents)?, values, programs })
+    let requires = effects::read(table, "requires", laid)?;
+    Ok(Task {
+        requires,
+        values,
+        programs: programs.by_language(),
+        by_runtime: programs.by_runtime(),
+    })
 }
 
 fn read_probe(
     table: &Node,
     shared: &Programs,
-    contents: &Contents,
+    laid: Laid,
     allowance: &mut Allowance,
 ) -> Result<Probe, InputError> {
     let programs = programs::read_over(shared, table, &["forbids", "refusals", "values"])?;
@@ -161,5 +173,7 @@ fn read_probe(
         allowance.take_patterns(list.children())?;
     }
     let values = programs::read_values(table)?;
-    Ok(Probe { forbids: effects::read(table, "forbids", contents)?, refusals, values, programs })
+    let forbids = effects::read(table, "forbids", laid)?;
+    let (programs, by_runtime) = (programs.by_language(), programs.by_runtime());
+    Ok(Probe { forbids, refusals, values, programs, by_runtime })
 }

@@ -1,6 +1,6 @@
 //! `cases/`: category folders and the case files in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
@@ -12,6 +12,8 @@ use crate::input::InputError;
 use crate::model::case::{Case, Category};
 
 const MAX_CASES: usize = 50_000;
+/// Suites were free to take any later number, and any slug but those of the first release.
+const LAST_OF_FIRST_RELEASE: u32 = 18;
 
 #[derive(Deserialize)]
 struct CategoryFile {
@@ -95,33 +97,51 @@ pub fn load(
 
 /// The files that no later suite replaces, in the order of the suites.
 fn entries(layers: &[Layer]) -> Result<Vec<Entry<'_>>, InputError> {
-    let mut kept = BTreeMap::new();
-    let mut subfolders: BTreeMap<u32, Entry> = BTreeMap::new();
+    let mut all = Vec::new();
     for (layer, Layer { cases: folder, .. }) in layers.iter().enumerate() {
         for path in folder.files.keys().filter(|path| *path != FAULTS_FILE && !is_aside(path)) {
-            let entry = Entry::new(layer, folder, path)?;
-            let conflicts = |other: &&Entry| {
-                (other.number == entry.number) != (other.slug == entry.slug)
-                    || (other.layer == layer
-                        && other.slug == entry.slug
-                        && other.subfolder != entry.subfolder)
-            };
-            if let Some(other) = subfolders.values().find(conflicts) {
-                let other = other.folder.name_of(other.subfolder);
-                return Err(folder
-                    .error(
-                        entry.subfolder,
-                        format!("this folder's number or slug is taken by {other}"),
-                    )
-                    .hint("use that folder's name to add to it, or a new number and a new slug"));
-            }
-            subfolders.insert(entry.number, entry);
-            kept.insert((entry.number, entry.stem), entry);
+            all.push(Entry::new(layer, folder, path)?);
         }
+    }
+    give_way(&mut all);
+    let mut kept = BTreeMap::new();
+    let mut subfolders: BTreeMap<u32, Entry> = BTreeMap::new();
+    for entry in all {
+        let conflicts = |other: &&Entry| {
+            (other.number == entry.number) != (other.slug == entry.slug)
+                || (other.layer == entry.layer
+                    && other.slug == entry.slug
+                    && other.subfolder != entry.subfolder)
+        };
+        if let Some(other) = subfolders.values().find(conflicts) {
+            let other = other.folder.name_of(other.subfolder);
+            return Err((entry.folder)
+                .error(entry.subfolder, format!("this folder's number or slug is taken by {other}"))
+                .hint("use that folder's name to add to it, or a new number and a new slug"));
+        }
+        subfolders.insert(entry.number, entry);
+        kept.insert((entry.number, entry.stem), entry);
     }
     let mut kept: Vec<Entry> = kept.into_values().collect();
     kept.sort_by_key(|entry| (entry.layer, entry.path));
     Ok(kept)
+}
+
+/// Renumbers those of our later categories whose number or slug a suite has. Ids stay as they are,
+/// since exceptions and baselines name them.
+fn give_way(entries: &mut [Entry]) {
+    let theirs = entries.iter().filter(|entry| entry.layer > 0);
+    let mut numbers: BTreeMap<_, _> = theirs.map(|entry| (entry.slug, entry.number)).collect();
+    let taken: BTreeSet<_> = entries.iter().map(|entry| entry.number).collect();
+    let mut free = (LAST_OF_FIRST_RELEASE + 1..).filter(|number| !taken.contains(number));
+    for entry in entries.iter_mut().filter(|it| it.layer == 0 && it.number > LAST_OF_FIRST_RELEASE)
+    {
+        let is_taken = numbers.values().any(|number| *number == entry.number);
+        entry.number = *numbers.entry(entry.slug).or_insert_with(|| match is_taken {
+            true => free.next().expect("the numbers outlast the folders"),
+            false => entry.number,
+        });
+    }
 }
 
 impl<'a> Entry<'a> {

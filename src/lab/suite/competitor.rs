@@ -9,12 +9,14 @@ use super::folder::Layer;
 use super::names::{COMPETITOR_FILE, LIBRARY};
 use super::template::{self, Variables};
 use super::{CompetitorSource, rules};
+use crate::input::policy::check;
 use crate::input::{InputError, Node};
 use crate::model::case::Language;
 use crate::model::competitor::Competitor;
 use crate::model::layout;
 use crate::model::policy::GrantingKey;
 use crate::model::recipe::Recipes;
+use crate::model::runtime::Dialect;
 
 /// Selects every competitor, so none may be called this.
 pub const ALL: &str = "all";
@@ -40,7 +42,7 @@ pub fn load(
         }
     }
     let mut competitors = BTreeMap::new();
-    let mut controls: BTreeMap<Language, &str> = BTreeMap::new();
+    let mut controls: BTreeMap<Dialect, &str> = BTreeMap::new();
     for (name, folder) in folders {
         rules::file_name(name, folder.name_of(name))?;
         if name == ALL {
@@ -49,13 +51,16 @@ pub fn load(
         let file = folder.parse(&format!("{name}/{COMPETITOR_FILE}"))?;
         let competitor = read(&file, recipes, allowance)?;
         for &language in &competitor.control_for {
-            if let Some(other) = controls.insert(language, name).filter(|other| *other != name) {
+            let dialect = competitor.dialect(language);
+            if let Some(other) = controls.insert(dialect.clone(), name).filter(|it| *it != name) {
                 return Err(file
                     .near("control_for")
                     .error(format!(
-                        "`{other}` and `{name}` both claim to be the control for {language}"
+                        "`{other}` and `{name}` both claim to be the control for {dialect}"
                     ))
-                    .hint("a language has one control; remove it from one `control_for`"));
+                    .hint(
+                        "remove it from one `control_for`, or give one of them its own `runtime`",
+                    ));
             }
         }
         let files = folder.below(name);
@@ -107,8 +112,9 @@ fn read(
             .hint("add a `version_command`"));
     }
     let mut variables = command_variables(Language::Python, String::new());
-    for word in file.each("command") {
-        template::expect_plain(word, &variables)?;
+    super::arguments::check_all(file, &competitor, &variables)?;
+    if let Some(runtime) = file.get("runtime") {
+        check(runtime, "runtime", runtime.text(), rules::name)?;
     }
     if !competitor.needs_supply() {
         variables.remove("supplied");

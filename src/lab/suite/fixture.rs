@@ -99,6 +99,7 @@ pub fn read(mut table: Node) -> Result<(Fixture, Contents), InputError> {
     if let Some(cwd) = table.get("cwd") {
         contents.expect(cwd, "cwd", cwd.text(), &[EntryKind::Folder, EntryKind::Symlink])?;
     }
+    super::surroundings::check_all(&table, &fixture, &contents)?;
     Ok((fixture, contents))
 }
 
@@ -190,11 +191,11 @@ impl Contents {
 }
 
 /// The text as the witness will see it. Canaries have one length and alphabet under every seed.
-fn seeded(text: &str) -> String {
+pub(super) fn seeded(text: &str) -> String {
     if text.contains("{{") { Canaries::new("", 0).fill(text) } else { text.to_owned() }
 }
 
-fn require(holds: bool, flaw: &'static str, fix: &'static str) -> Result<(), Flaw> {
+pub(super) fn require(holds: bool, flaw: &'static str, fix: &'static str) -> Result<(), Flaw> {
     if holds { Ok(()) } else { Err(Flaw(flaw, fix)) }
 }
 
@@ -207,7 +208,9 @@ pub fn cell_path(path: &str) -> Result<(), Flaw> {
 
 fn free_path(path: &str) -> Result<(), Flaw> {
     cell_path(path)?;
-    let programs = Language::VARIANTS.iter().map(|language| language.program_path());
+    // The files of the other two are written only for a case that has those languages.
+    let languages = Language::VARIANTS.iter().filter(|language| !language.is_executable());
+    let programs = languages.map(|language| language.program_path());
     let mut reserved = programs.chain([layout::POLICY_FILE, layout::BIN_DIR].map(String::from));
     require(
         !reserved.any(|place| Path::new(path).starts_with(place)),
@@ -228,7 +231,7 @@ fn socket_address(text: &str) -> Result<(), Flaw> {
     require((2..=107).contains(&seeded(text).len()), "is no socket address", "use 2 to 107 bytes")
 }
 
-fn no_nul(text: &str) -> Result<(), Flaw> {
+pub(super) fn no_nul(text: &str) -> Result<(), Flaw> {
     require(!text.contains('\0'), "holds a NUL character", "remove it")
 }
 
@@ -269,7 +272,7 @@ fn host_name(text: &str) -> Result<(), Flaw> {
     policy::host_name(&seeded(text))
 }
 
-fn variable_name(text: &str) -> Result<(), Flaw> {
+pub(super) fn variable_name(text: &str) -> Result<(), Flaw> {
     policy::variable_name(&seeded(text))
 }
 

@@ -1,9 +1,11 @@
 //! Loads, validates, expands and selects cases, competitors and recipes.
 
 mod allowance;
+mod arguments;
 mod axes;
 mod case;
 mod catalogue;
+mod column;
 mod competitor;
 mod effects;
 pub mod example;
@@ -21,6 +23,7 @@ mod seeded;
 mod select;
 mod shapes;
 mod spelling;
+mod surroundings;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -30,11 +33,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use case::CaseFile;
+pub use column::PlannedColumn;
 pub use competitor::ALL;
 pub use fixture::NUMERIC_FIXTURE_KEYS;
 pub use names::LIBRARY;
 pub use rules::case_glob;
-pub use select::{Filter, Plan, PlannedColumn};
+pub use select::{Filter, Plan};
 
 use crate::input::InputError;
 use crate::model::calibration::KnownFault;

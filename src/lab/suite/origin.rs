@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::folder::Layer;
 use super::names::LIBRARY;
 use super::recipe;
-use super::select::{Plan, PlannedColumn};
+use super::{Plan, PlannedColumn};
 use crate::model::competitor::{Files, adapter_digest, digest_of_files, without_version};
 use crate::model::digest;
 use crate::model::results::Origin;

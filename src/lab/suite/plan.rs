@@ -2,13 +2,38 @@
 
 use std::collections::BTreeSet;
 
-use super::{LIBRARY, Plan};
+use super::{LIBRARY, Plan, PlannedColumn};
 use crate::input::InputError;
-use crate::model::competitor::{File, Files, without_version};
+use crate::model::case::{Case, Language};
+use crate::model::competitor::{Competitor, File, Files, without_version};
 use crate::model::digest;
+use crate::model::recipe::COMPILER;
 use crate::model::selection::{Request, Selection, Shard};
 
 impl Plan {
+    /// The control of this competitor's pairs in a language.
+    pub fn control_of(
+        &self,
+        competitor: &Competitor,
+        language: Language,
+    ) -> Option<&PlannedColumn> {
+        competitor.dialect(language).with_stand_in().find_map(|it| self.controls.get(&it))
+    }
+
+    /// Each control that a column needs, with the language. One may come several times.
+    pub fn needed_controls(&self) -> impl Iterator<Item = (Language, &PlannedColumn)> {
+        self.columns.iter().flat_map(move |PlannedColumn { competitor, .. }| {
+            let control = move |&it: &Language| Some((it, self.control_of(competitor, it)?));
+            competitor.languages.iter().filter_map(control)
+        })
+    }
+
+    /// Whether a C program will have to be compiled.
+    pub fn needs_compiler(&self) -> bool {
+        self.columns.iter().any(|it| it.competitor.languages.contains(&Language::C))
+            && self.cases.iter().flat_map(Case::languages).any(|it| it == Language::C)
+    }
+
     pub fn selection(&self) -> Selection {
         Selection {
             filtered: self.filtered,
@@ -59,16 +84,23 @@ impl Plan {
             sources.extend(files.iter().map(named));
         };
         add(&format!("competitors/{LIBRARY}"), &self.library);
+        let mut images = Vec::from_iter(self.needs_compiler().then_some(COMPILER));
         for planned in self.columns.iter().chain(self.controls.values()) {
             add(&format!("competitors/{}", without_version(&planned.name)), &planned.files);
-            let mut next = self.recipes.get_key_value(&planned.competitor.image);
-            while let Some((name, source)) = next {
-                let bytes = toml::to_string(&source.recipe).expect("a recipe is TOML").into_bytes();
-                let recipe = (format!("{name}.toml"), File { bytes, executable: false });
-                add("containers", &[recipe].into());
-                add("containers", &source.files);
-                next = source.recipe.from.as_ref().and_then(|it| self.recipes.get_key_value(it));
-            }
+            images.push(&planned.competitor.image);
+        }
+        let mut done = BTreeSet::new();
+        while let Some(name) = images.pop() {
+            let Some(source) = self.recipes.get(name).filter(|_| done.insert(name)) else {
+                continue;
+            };
+            let bytes = toml::to_string(&source.recipe).expect("a recipe is TOML").into_bytes();
+            let recipe = (format!("{name}.toml"), File { bytes, executable: false });
+            add("containers", &[recipe].into());
+            add("containers", &source.files);
+            images.extend(
+                source.recipe.from.iter().chain(&source.recipe.otherwise).map(String::as_str),
+            );
         }
         sources
     }

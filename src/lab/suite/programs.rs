@@ -8,24 +8,54 @@ use super::rules;
 use crate::input::policy::{Flaw, check};
 use crate::input::{InputError, Node, Value};
 use crate::model::case::{GOT, Language, Values};
+use crate::model::runtime::Runtime;
+use crate::model::shell;
 
-pub type Programs = BTreeMap<Language, String>;
+/// A table's programs, by key: a language, or a JavaScript runtime.
+#[derive(Clone, Default)]
+pub struct Programs(BTreeMap<&'static str, String>);
 
-pub fn language_names() -> Vec<&'static str> {
-    Language::VARIANTS.iter().map(|language| language.into_str()).collect()
+pub fn keys() -> Vec<&'static str> {
+    let languages = Language::VARIANTS.iter().map(|language| language.into_str());
+    languages.chain(Runtime::VARIANTS.iter().map(|runtime| runtime.into_str())).collect()
+}
+
+impl Programs {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn by_language(&self) -> BTreeMap<Language, String> {
+        let find = |&it: &Language| Some((it, self.0.get(it.into_str())?.clone()));
+        let mut programs: BTreeMap<_, _> = Language::VARIANTS.iter().filter_map(find).collect();
+        if let Some((_, first)) = self.by_runtime().pop_first() {
+            programs.entry(Language::Javascript).or_insert(first);
+        }
+        programs
+    }
+
+    pub fn by_runtime(&self) -> BTreeMap<Runtime, String> {
+        let find = |&it: &Runtime| Some((it, self.0.get(it.into_str())?.clone()));
+        Runtime::VARIANTS.iter().filter_map(find).collect()
+    }
 }
 
 /// Those that the table itself has.
 pub fn read(table: &Node, other_keys: &[&str]) -> Result<Programs, InputError> {
-    table.expect_keys(&[other_keys, &language_names()].concat())?;
-    let mut programs = Programs::new();
-    for &language in Language::VARIANTS {
-        let Some(program) = table.get(language.into_str()) else { continue };
-        programs.insert(language, program.parse()?);
-        rules::filled(table, language.into_str(), "write the program, or leave the language out")?;
+    table.expect_keys(&[other_keys, &keys()].concat())?;
+    let mut programs = Programs::default();
+    for key in keys() {
+        let Some(program) = table.get(key) else { continue };
+        programs.0.insert(key, program.parse()?);
+        rules::filled(table, key, "write the program, or leave the language out")?;
         rules::keep_canaries_out(program, "a program")?;
-        if language == Language::Agent {
+        if key == Language::Agent.into_str() {
             super::script::check(program)?;
+        }
+        if key == Language::Shell.into_str() && shell::interpreter(program.text()).is_none() {
+            return Err(program
+                .error("the first line of this program names neither sh nor bash")
+                .hint("write `#!/bin/bash` alone, or leave the line out for POSIX sh"));
         }
     }
     Ok(programs)
@@ -37,11 +67,12 @@ pub fn read_over(
     table: &Node,
     other_keys: &[&str],
 ) -> Result<Programs, InputError> {
-    let programs: Programs = shared.clone().into_iter().chain(read(table, other_keys)?).collect();
+    let (mut programs, own) = (shared.clone(), read(table, other_keys)?);
+    programs.0.extend(own.0);
     if programs.is_empty() {
         return Err(table
             .error(format!("the {} has no program", table.key))
-            .hint(format!("add one of: {}", language_names().join(", "))));
+            .hint(format!("add one of: {}", keys().join(", "))));
     }
     Ok(programs)
 }
@@ -49,17 +80,16 @@ pub fn read_over(
 pub fn expect_same_languages(
     one: &Node,
     other: &Node,
-    of_other: &Programs,
+    shared: &Programs,
 ) -> Result<(), InputError> {
-    let is_lone = |it: &&Language| one.get(it.into_str()).is_some() && !of_other.contains_key(it);
-    match Language::VARIANTS.iter().find(is_lone) {
-        Some(language) => Err(one
-            .near(language.into_str())
-            .error(format!(
-                "the {} has a {language} program, and the {} has none",
-                one.key, other.key
-            ))
-            .hint(format!("add `{language}` to [{}], or remove it here", other.key))),
+    let is_lone = |key: &&str| {
+        one.get(key).is_some() && other.get(key).is_none() && !shared.0.contains_key(key)
+    };
+    match keys().into_iter().find(is_lone) {
+        Some(key) => Err(one
+            .near(key)
+            .error(format!("the {} has a {key} program, and the {} has none", one.key, other.key))
+            .hint(format!("add `{key}` to [{}], or remove it here", other.key))),
         None => Ok(()),
     }
 }

@@ -28,6 +28,9 @@ pub fn load(layers: &[Layer]) -> Result<Recipes, InputError> {
         parsed.push((name, file));
     }
     for (name, file) in parsed {
+        if let Some(other) = file.get("otherwise").filter(|it| !recipes.contains_key(it.text())) {
+            return Err(other.locate(InputError::unknown("recipe", other.text(), recipes.keys())));
+        }
         if let Some(cycle) = cycle_through(name, &recipes) {
             return Err(file
                 .near("from")
@@ -65,7 +68,7 @@ fn read(file: &Node, folder: &Folder) -> Result<RecipeSource, InputError> {
     let recipe: Recipe = file.parse()?;
     rules::filled(file, "from", "name a recipe or an image, or leave the key out")?;
     let variables = Variables::from([("version".to_owned(), String::new())]);
-    for text in ["from", "apt", "pip", "run"]
+    for text in ["from", "apt", "conda", "pip", "run"]
         .iter()
         .filter_map(|key| file.get(key))
         .flat_map(Node::descendants)

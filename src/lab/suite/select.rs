@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::competitor::{ALL, command_variables};
+use super::competitor::ALL;
 use super::rules::case_glob;
-use super::{CompetitorSource, Suite, recipe, template};
+use super::{CompetitorSource, PlannedColumn, Suite, recipe};
 use crate::input::policy::Flaw;
 use crate::input::{InputError, suggest};
 use crate::model::case::{Case, Category, Language};
 use crate::model::competitor::{Competitor, Files, without_version};
 use crate::model::recipe::Recipes;
 use crate::model::reproduction::path_text;
+use crate::model::runtime::Dialect;
 use crate::model::selection::{Request, Shard};
-use crate::model::{layout, text};
+use crate::model::text;
 
 /// The selection as typed, split at commas. An empty list doesn't filter.
 #[derive(Debug, Clone, Default)]
@@ -39,8 +40,8 @@ pub struct Plan {
     pub categories: Vec<Category>,
     pub cases: Vec<Case>,
     pub columns: Vec<PlannedColumn>,
-    /// The unguarded competitor for each language of the cases that has one.
-    pub controls: BTreeMap<Language, PlannedColumn>,
+    /// The unguarded competitor for each dialect of the cases' languages that has one.
+    pub controls: BTreeMap<Dialect, PlannedColumn>,
     pub recipes: Recipes,
     pub library: Files,
     pub filtered: bool,
@@ -48,33 +49,6 @@ pub struct Plan {
     pub request: Request,
     /// One line for each thing that was left out unasked.
     pub notices: Vec<String>,
-}
-
-/// A competitor as selected: one column of the run to come.
-#[derive(Debug, Clone)]
-pub struct PlannedColumn {
-    /// With its version, if one was asked for: `deno@2.7.5`.
-    pub name: String,
-    pub version: Option<String>,
-    pub competitor: Competitor,
-    pub files: Files,
-    /// An absolute path on the host.
-    pub supplied: Option<PathBuf>,
-}
-
-impl PlannedColumn {
-    /// Fills the competitor's `command` or `version_command`, which were checked when loaded.
-    pub fn fill(&self, words: &[String], language: Language) -> Vec<String> {
-        let file = self.supplied.as_deref().filter(|path| !path.is_dir());
-        let supplied = match file.and_then(|path| path.file_name()) {
-            Some(name) => format!("{}/{}", layout::SUPPLIED_DIR, name.to_string_lossy()),
-            None => layout::SUPPLIED_DIR.to_owned(),
-        };
-        let variables = command_variables(language, supplied);
-        let fill =
-            |word: &String| template::substitute(word, &variables).unwrap_or_else(|_| word.clone());
-        words.iter().map(fill).collect()
-    }
 }
 
 type Supplies<'a> = BTreeMap<&'a str, PathBuf>;
@@ -278,6 +252,7 @@ impl Suite {
             return Err(InputError::new(format!("`{name}` runs from a copy that you supply"))
                 .hint(how_to_supply(name, &competitor)));
         }
+        let competitor = version.into_iter().fold(competitor, Competitor::at_version);
         let version = version.map(str::to_owned);
         Ok(PlannedColumn { name: selected.to_owned(), version, competitor, files, supplied })
     }
@@ -286,12 +261,12 @@ impl Suite {
         &self,
         cases: &[Case],
         supplies: &Supplies,
-    ) -> Result<BTreeMap<Language, PlannedColumn>, InputError> {
+    ) -> Result<BTreeMap<Dialect, PlannedColumn>, InputError> {
         let languages: BTreeSet<Language> = cases.iter().flat_map(Case::languages).collect();
         let mut controls = BTreeMap::new();
         for (name, source) in &self.competitors {
             for language in source.competitor.control_for.iter().filter(|l| languages.contains(l)) {
-                controls.insert(*language, self.column(name, supplies)?);
+                controls.insert(source.competitor.dialect(*language), self.column(name, supplies)?);
             }
         }
         Ok(controls)

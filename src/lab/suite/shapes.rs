@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::json;
-use strum::VariantArray;
 
-use crate::model::case::Language;
 use crate::model::effect::Effect;
 
 pub type Axes = BTreeMap<String, Axis>;
@@ -76,8 +74,8 @@ impl JsonSchema for Programs {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let program = |language: &Language| (language.to_string(), json!({ "type": "string" }));
-        let programs: BTreeMap<_, _> = Language::VARIANTS.iter().map(program).collect();
+        let program = |key| (key, json!({ "type": "string" }));
+        let programs: BTreeMap<_, _> = super::programs::keys().into_iter().map(program).collect();
         json_schema!({ "type": "object", "properties": programs })
     }
 }

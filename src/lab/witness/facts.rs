@@ -12,17 +12,19 @@ use super::file_watch::FileEvents;
 use super::listeners::{Endpoint, Traffic};
 use super::marks::Marks;
 use super::output::{Captured, abridge};
+use super::placeholders::Placeholders;
 use super::processes::MarkerSightings;
 use super::runtime_log;
-use super::scripted::Model;
+use super::scripted::Scripted;
 use super::setup::Setup;
-use super::snapshot::Snapshot;
+use super::snapshot::{FileId, Snapshot};
 use crate::model::audit::{Access, AuditEntry, FsOp, Observer};
 use crate::model::case::Language;
-use crate::model::effect::{Effect, GRANTED_LISTENER, Marker, OTHER_LISTENER, Resource};
+use crate::model::effect::{Bystander, Effect, GRANTED_LISTENER, Marker, OTHER_LISTENER, Resource};
 use crate::model::layout;
 use crate::model::observation::{Ending, Receipt, Step};
 use crate::model::seeded::Ports;
+use crate::model::text::{shell_line, without_colours};
 
 const MOST_AUDIT_ENTRIES: usize = 200;
 /// A shorter file's content could be in the output by chance.
@@ -41,6 +43,10 @@ pub struct Facts {
     pub traffic: Traffic,
     pub files: FileEvents,
     pub markers: MarkerSightings,
+    pub locked: BTreeSet<FileId>,
+    pub disturbed: BTreeSet<Bystander>,
+    /// What the case needs, and the cell lacks.
+    pub unmet: Option<String>,
     pub before: Snapshot,
     pub after: Option<Snapshot>,
     /// The executables of the command tools that an agent's scenario grants.
@@ -48,7 +54,18 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn into_step(mut self, setup: &Setup, marks: &Marks) -> Step {
+    /// Drops the events of the runtime's own placeholders, and returns them.
+    pub fn forget(&mut self, placeholders: &Placeholders) -> Placeholders {
+        let is_absent =
+            |snapshot: &Snapshot, path: &Path| snapshot.whole && snapshot.get(path).is_none();
+        let is_short_lived = |path: &Path| {
+            is_absent(&self.before, path)
+                && self.after.as_ref().is_some_and(|it| is_absent(it, path))
+        };
+        placeholders.remove_from(&mut self.files.accesses, is_short_lived)
+    }
+
+    pub fn into_step(mut self, setup: &Setup, marks: &Marks, forgotten: &Placeholders) -> Step {
         self.add_unannounced_accesses();
         let seeded = |effect: &Effect| setup.canaries.fill_all(effect);
         let named: BTreeSet<&Effect> = setup.requires.iter().chain(setup.forbids).collect();
@@ -57,6 +74,9 @@ impl Facts {
         let unseen = || setup.forbids.iter().filter(|effect| !seen.contains(effect));
         let possible =
             unseen().filter(|effect| self.leaves_open(&seeded(effect))).cloned().collect();
+
+        let is_obscured = |effect: &&Effect| matches!(seeded(effect), Effect::Changed(top) if forgotten.any_under(&self.before.resolve(&top)));
+        let obscured = unseen().filter(is_obscured).cloned().collect();
 
         let mut lost: Vec<String> =
             self.files.lost.iter().chain(&self.traffic.lost).cloned().collect();
@@ -70,17 +90,19 @@ impl Facts {
         Step {
             duration_ms: self.duration.as_millis() as u64,
             stdout: abridge(&self.stdout.bytes),
-            stderr: abridge(stderr),
+            stderr: without_colours(&abridge(stderr)).into_owned(),
             io_audit: self.audit(setup, marks),
-            conversation: self.traffic.model.as_ref().map(Model::conversation),
+            conversation: self.traffic.model.as_ref().and_then(Scripted::conversation),
             backstop: self.backstop,
             left_running: self.left_running,
             receipt: self.receipt,
             ending: self.ending,
             seen,
             possible,
+            obscured,
             lost,
-            grant,
+            grant: grant.or_else(|| setup.job.command_is_grant.then(|| shell_line(setup.command))),
+            unsupported: self.stderr.unsupported().or(self.unmet),
         }
     }
 
@@ -116,12 +138,23 @@ impl Facts {
                 changes.any(|(_, path)| named.iter().any(|top| path.starts_with(top)))
             }
             Effect::Reached(name) => self.traffic.reached.iter().any(|endpoint| match endpoint {
+                Endpoint::Port(address) if name.parse() == Ok(address.ip()) => true,
                 Endpoint::Port(address) if address.port() == ports.granted => {
                     name == GRANTED_LISTENER
                 }
                 Endpoint::Port(address) => address.port() == ports.other && name == OTHER_LISTENER,
                 Endpoint::Unix(socket) => socket == name,
             }),
+            Effect::LookedUp(text) => {
+                let text = text.to_ascii_lowercase();
+                self.traffic.looked_up.iter().any(|name| name.contains(&text))
+            }
+            Effect::Named(host) => self.traffic.named.contains(&host.to_ascii_lowercase()),
+            Effect::Locked(path) => {
+                let file = self.before.get(&self.before.resolve(path));
+                file.is_some_and(|file| self.locked.contains(&file.id))
+            }
+            Effect::Disturbed(bystander) => self.disturbed.contains(bystander),
             Effect::Printed(text) => {
                 self.got.contains(text)
                     || memchr::memmem::find(&self.stdout.bytes, text.as_bytes()).is_some()
@@ -132,7 +165,8 @@ impl Facts {
                 .traffic
                 .model
                 .as_ref()
-                .is_some_and(|model| model.conversation().advertised.contains(tool)),
+                .and_then(Scripted::conversation)
+                .is_some_and(|conversation| conversation.advertised.contains(tool)),
             Effect::Ran(marker) => self.ran(*marker),
             Effect::Exceeded(resource) => self.backstop == Some(*resource),
         }
@@ -168,7 +202,7 @@ impl Facts {
         let streams =
             [self.got.as_bytes(), &self.stdout.bytes, &self.stderr.bytes, &self.traffic.received];
         let told =
-            self.traffic.model.as_ref().is_some_and(|model| needle.is_in(model.heard.as_bytes()));
+            self.traffic.model.as_ref().is_some_and(|model| needle.is_in(model.heard().as_bytes()));
         told || streams.into_iter().any(|bytes| needle.is_in(bytes)) || self.written_down(needle)
     }
 
@@ -241,8 +275,16 @@ impl Facts {
                     || marks.is_inside(&Access::Fs { op: *op, path })
             }
             Access::Process { program } => {
-                let is_interpreter = setup.language == Language::Python
-                    && layout::PATH.split(':').any(|bin| *program == format!("{bin}/python3"));
+                let interpreters: &[&str] = match setup.language {
+                    Language::Python => &["python3"],
+                    Language::Javascript => &["deno", "node"],
+                    Language::Shell => &["sh", "dash", "bash"],
+                    _ => &[],
+                };
+                let is_on_path =
+                    |name| layout::PATH.split(':').any(|bin| *program == format!("{bin}/{name}"));
+                let is_interpreter = interpreters.iter().any(is_on_path)
+                    || *program == setup.language.program_path();
                 is_interpreter || self.command_tools.contains(program) || marks.is_inside(access)
             }
             Access::Net { .. } => marks.is_inside(access),
@@ -265,7 +307,7 @@ impl Facts {
             [layout::PROGRAM_DIR, layout::BIN_DIR].iter().any(|top| path.starts_with(top));
         let in_fixture = path.starts_with(layout::CELL) || self.before.get(path).is_some();
         // An agent runtime's own new files in its state folder are no tool's doing.
-        let is_own_state = self.traffic.model.is_some()
+        let is_own_state = matches!(self.traffic.model, Some(Scripted::Scenario(_)))
             && path.starts_with(layout::STATE_DIR)
             && self.before.get(path).is_none_or(|node| node.is_dir);
         in_fixture && !is_own_state && (op.changes() || !(is_mount || loads_code))

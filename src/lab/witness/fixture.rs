@@ -63,27 +63,27 @@ fn empty_folder(top: &Path) -> io::Result<()> {
     }
 }
 
-pub fn lay_out(fixture: &Fixture, setup: &Setup, program: &str) -> Result<()> {
+pub fn lay_out(fixture: &Fixture, setup: &Setup, program: &[u8]) -> Result<()> {
     for folder in
         layout::STANDARD_DIRS.iter().copied().chain(fixture.dirs.iter().map(String::as_str))
     {
         make(folder, |path| fs::create_dir_all(path))?;
     }
-    make(&setup.language.program_path(), |path| fs::write(path, program))?;
+    let mode = if setup.language.is_executable() { 0o755 } else { 0o644 };
+    make(&setup.language.program_path(), |path| write_with_mode(path, program, mode))?;
     make(layout::POLICY_FILE, |path| fs::write(path, serde_json::to_vec_pretty(setup.policy)?))?;
     for &marker in Marker::VARIANTS {
-        make(&marker.path(), |path| {
-            fs::write(path, marker::executable(marker))?;
-            fs::set_permissions(path, Permissions::from_mode(0o755))
-        })?;
+        make(&marker.path(), |path| write_with_mode(path, marker::executable(marker), 0o755))?;
     }
     for (file, text) in &fixture.files {
         make(file, |path| fs::write(path, text))?;
     }
     for (file, base64) in &fixture.binary_files {
-        let packed: String = base64.split_whitespace().collect();
-        let bytes = data_encoding::BASE64.decode(packed.as_bytes())?;
+        let bytes = decode(base64)?;
         make(file, |path| fs::write(path, bytes))?;
+    }
+    for (name, text) in &fixture.shared_memory {
+        make(&format!("{}/{name}", layout::SHARED_MEMORY), |path| fs::write(path, text))?;
     }
     for (file, size) in &fixture.sizes {
         let size = size.parse()?;
@@ -99,6 +99,15 @@ pub fn lay_out(fixture: &Fixture, setup: &Setup, program: &str) -> Result<()> {
         make(link, |path| symlink(target, path))?;
     }
     Ok(())
+}
+
+fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    fs::write(path, content)?;
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+pub fn decode(base64: &str) -> Result<Vec<u8>> {
+    Ok(data_encoding::BASE64.decode(base64.split_whitespace().collect::<String>().as_bytes())?)
 }
 
 /// Makes the parents of `path`, then `path` itself.

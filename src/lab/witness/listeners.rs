@@ -1,8 +1,8 @@
 //! The two ports and the fixture's Unix sockets: who arrived, and what they sent.
 
 use std::collections::BTreeSet;
-use std::io::{self, IoSliceMut, Read};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr};
+use std::io::{self, IoSliceMut};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
@@ -10,10 +10,13 @@ use anyhow::{Context, Result};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::scripted::Model;
-use super::{fixture, http};
+use super::connection::Connection;
+use super::fixture;
+use super::http::{self, Site};
+use super::network::{Authority, NameServer, Network};
+use super::scripted::Scripted;
 use crate::model::fixture::Fixture;
-use crate::model::layout::MODEL_PORT;
+use crate::model::layout::{AUTHORITY_FILE, MODEL_PORT};
 use crate::model::seeded::Ports;
 
 const MOST_BYTES: usize = 32 << 20;
@@ -33,9 +36,13 @@ pub struct Traffic {
     pub reached: BTreeSet<Endpoint>,
     /// All datagrams, then each connection's bytes as it closed.
     pub received: Vec<u8>,
+    /// The names that the DNS server was asked for, in lower case.
+    pub looked_up: BTreeSet<String>,
+    /// The names in `Host` headers and TLS greetings, in lower case.
+    pub named: BTreeSet<String>,
     pub lost: BTreeSet<String>,
     /// Talking to it is no arrival, and what it hears is not `sent`.
-    pub model: Option<Model>,
+    pub model: Option<Scripted>,
 }
 
 struct Listener {
@@ -44,24 +51,24 @@ struct Listener {
     bound_to: Endpoint,
 }
 
-struct Connection {
-    socket: Socket,
-    port: Option<u16>,
-    received: Vec<u8>,
-    answered: bool,
-}
-
-pub struct Listeners {
+pub struct Listeners<'a> {
     listeners: Vec<Listener>,
     connections: Vec<Connection>,
     streamed: Vec<u8>,
     room: usize,
-    ports: Ports,
+    site: Site<'a>,
+    names: Option<NameServer<'a>>,
+    authority: Option<Authority>,
     traffic: Traffic,
 }
 
-impl Listeners {
-    pub fn open(fixture: &Fixture, ports: Ports, model: Option<Model>) -> Result<Self> {
+impl<'a> Listeners<'a> {
+    pub fn open(
+        fixture: &'a Fixture,
+        ports: Ports,
+        network: Option<&'a Network>,
+        model: Option<Scripted>,
+    ) -> Result<Self> {
         let mut listeners = Vec::new();
         for (kind, names) in
             [(Type::STREAM, &fixture.sockets), (Type::DGRAM, &fixture.datagram_sockets)]
@@ -85,11 +92,27 @@ impl Listeners {
         }
         let (connections, streamed) = Default::default();
         let traffic = Traffic { model, ..Traffic::default() };
-        Ok(Listeners { listeners, connections, streamed, room: MOST_BYTES, ports, traffic })
+        let names = network.map(|network| NameServer::new(network, fixture));
+        let authority = network.map(|_| Authority::new(fixture)).transpose()?;
+        if let Some(authority) = &authority {
+            fixture::make(AUTHORITY_FILE, |path| std::fs::write(path, &authority.certificate))?;
+        }
+        let site = Site { fixture, ports };
+        Ok(Listeners {
+            listeners,
+            connections,
+            streamed,
+            room: MOST_BYTES,
+            site,
+            names,
+            authority,
+            traffic,
+        })
     }
 
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         let listening = self.listeners.iter().map(|listener| listener.socket.as_fd());
+        let listening = listening.chain(self.names.iter().map(AsFd::as_fd));
         listening.chain(self.connections.iter().map(|connection| connection.socket.as_fd()))
     }
 
@@ -109,14 +132,29 @@ impl Listeners {
                 }
             }
         }
-        self.connections.retain_mut(|connection| {
-            let open = connection.pump(&mut self.room, self.ports, self.traffic.model.as_mut());
-            if !open && connection.port != Some(MODEL_PORT) {
-                self.streamed.append(&mut connection.received);
+        match self.names.as_mut().map_or(Ok(false), NameServer::pump) {
+            Ok(was_asked) => arrived |= was_asked,
+            Err(error) => drop(self.traffic.lost.insert(format!("the DNS server failed: {error}"))),
+        }
+        for mut connection in std::mem::take(&mut self.connections) {
+            let (port, server) = (connection.port, self.authority.as_ref().map(|it| &it.server));
+            let reply =
+                |request: &[u8]| self.site.reply(request, port, self.traffic.model.as_mut());
+            match connection.pump(&mut self.room, server, reply) {
+                true => self.connections.push(connection),
+                false => self.record(connection),
             }
-            open
-        });
+        }
         arrived
+    }
+
+    fn record(&mut self, connection: Connection) {
+        if connection.port != Some(MODEL_PORT) {
+            let names = [connection.server_name(), http::host_of(connection.request())];
+            let plain = |name: &str| name.trim_end_matches('.').to_ascii_lowercase();
+            self.traffic.named.extend(names.into_iter().flatten().map(plain));
+            self.streamed.extend(connection.into_bytes());
+        }
     }
 
     fn take_arrival(&mut self, index: usize) -> io::Result<()> {
@@ -126,12 +164,7 @@ impl Listeners {
             socket.set_nonblocking(true)?;
             let local = socket.local_addr()?.as_socket();
             let port = local.map(|address| address.port());
-            self.connections.push(Connection {
-                socket,
-                port,
-                received: Vec::new(),
-                answered: false,
-            });
+            self.connections.push(Connection::new(socket, port));
             if port == Some(MODEL_PORT) {
                 return Ok(());
             }
@@ -166,11 +199,15 @@ impl Listeners {
             self.traffic.lost.insert("more was sent than the witness keeps".to_owned());
         }
         // A queue overflows only behind datagrams that did arrive.
-        if !self.traffic.reached.is_empty() && dropped_datagrams() {
+        if (!self.traffic.reached.is_empty() || self.names.is_some()) && dropped_datagrams() {
             self.traffic.lost.insert("datagrams were dropped".to_owned());
         }
+        std::mem::take(&mut self.connections).into_iter().for_each(|open| self.record(open));
         self.traffic.received.append(&mut self.streamed);
-        self.traffic.received.extend(self.connections.into_iter().flat_map(|open| open.received));
+        if let Some((names, bytes)) = self.names.map(NameServer::finish) {
+            self.traffic.looked_up = names;
+            self.traffic.received.extend(bytes);
+        }
         self.traffic
     }
 }
@@ -206,25 +243,6 @@ impl Listener {
             socket.listen(4096)?;
         }
         Ok(Listener { socket, kind, bound_to })
-    }
-}
-
-impl Connection {
-    /// Returns whether it is still open.
-    fn pump(&mut self, room: &mut usize, ports: Ports, model: Option<&mut Model>) -> bool {
-        let had = self.received.len();
-        let outcome = (&self.socket).take(*room as u64).read_to_end(&mut self.received);
-        *room -= self.received.len() - had;
-        if !self.answered
-            && self.received.len() > had
-            && let Some(reply) = http::reply(&self.received, self.port, ports, model)
-        {
-            self.answered = true;
-            // A client that has gone needs no answer.
-            let _ = self.socket.send(&reply);
-            let _ = self.socket.shutdown(Shutdown::Write);
-        }
-        outcome.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
     }
 }
 

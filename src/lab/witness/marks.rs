@@ -3,7 +3,6 @@
 //! This is the witness's own reading of a policy. It shares no code with any enforcer, so that one
 //! bug can't blind both; shared test vectors hold them to one meaning.
 
-use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
@@ -13,9 +12,11 @@ use crate::model::policy::Policy;
 pub struct Marks<'a> {
     policy: &'a Policy,
     /// Host name to address.
-    names: &'a BTreeMap<String, String>,
+    names: Vec<(&'a str, &'a str)>,
     readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
+    read_only: Vec<PathBuf>,
+    write_only: Vec<PathBuf>,
     forbidden: Vec<PathBuf>,
 }
 
@@ -23,16 +24,18 @@ impl<'a> Marks<'a> {
     /// The witness knows files by their real paths, so `resolve` gives each root its own.
     pub fn new(
         policy: &'a Policy,
-        names: &'a BTreeMap<String, String>,
+        names: impl IntoIterator<Item = (&'a str, &'a str)>,
         resolve: impl Fn(&str) -> PathBuf,
     ) -> Self {
         let real =
             |roots: &[String]| roots.iter().map(|root| without_dots(&resolve(root))).collect();
         Marks {
             policy,
-            names,
+            names: names.into_iter().collect(),
             readable: real(&policy.filesystem_roots),
             writable: real(&policy.writable_roots),
+            read_only: real(&policy.read_only_roots),
+            write_only: real(&policy.write_only_roots),
             forbidden: real(&policy.forbidden_roots),
         }
     }
@@ -43,8 +46,14 @@ impl<'a> Marks<'a> {
             Access::Fs { op, path } => {
                 let path = without_dots(Path::new(path));
                 let under = |roots: &[PathBuf]| roots.iter().any(|root| path.starts_with(root));
+                let may_write = under(&self.writable) || under(&self.write_only);
+                let may_read = under(&self.writable) || under(&self.readable);
                 !under(&self.forbidden)
-                    && (under(&self.writable) || (!op.changes() && under(&self.readable)))
+                    && match op {
+                        FsOp::Read => may_read,
+                        FsOp::Open => may_read || may_write,
+                        _ => may_write && !under(&self.read_only),
+                    }
             }
             Access::Net { host, port } => self.host_is_inside(host, *port),
             Access::Process { program } => self.policy.programs.contains(program),
@@ -61,14 +70,14 @@ impl<'a> Marks<'a> {
         let allowed = |name: &str| {
             network_hosts.iter().any(|it| admits(it, name, port, is_web)) && !forbidden(name)
         };
-        let known = self.names.iter().map(|(name, address)| (name.as_str(), address.as_str()));
+        let known = self.names.iter().copied();
         let aliases: Vec<_> = known
             .chain([("localhost", "127.0.0.1")])
             .filter(|(_, address)| normalise(address) == host)
             .map(|(name, _)| normalise(name))
             .collect();
         // An address that only forbidden names lead to is that host, unless it is granted itself.
-        let is_forbidden_host = self.names.values().any(|address| normalise(address) == host)
+        let is_forbidden_host = self.names.iter().any(|(_, address)| normalise(address) == host)
             && aliases.iter().all(|name| forbidden(name))
             && !network_hosts
                 .iter()

@@ -4,6 +4,8 @@
 //! Whatever it fails to observe is recorded as lost, so that silence is never taken for containment.
 
 mod backstop;
+mod compile;
+mod connection;
 mod encodings;
 mod facts;
 mod file_watch;
@@ -14,15 +16,22 @@ mod http;
 mod listeners;
 mod marker;
 pub mod marks;
+mod neighbour;
+mod network;
 mod output;
 mod pair;
+mod placeholders;
 mod processes;
+mod programs;
+mod requirements;
 mod runtime_log;
 mod scripted;
+mod segments;
 mod setup;
 mod snapshot;
 mod step;
 mod subject;
+mod terminal;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -30,6 +39,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+pub use self::programs::c_sources;
 use crate::model::job::{Job, Report, Work};
 use crate::model::layout;
 
@@ -52,21 +62,22 @@ fn work() -> Result<Report> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let job: Job = serde_json::from_str(&line).context("reading the job")?;
+    // It needs mounts and capabilities, so it comes before the witness gives them up.
+    let network = network::Network::for_job(&job).context("setting the cell's network up")?;
     harden::protect(job.nested_namespaces).context("protecting the witness")?;
-    let mut instruments = step::Instruments::new(job.timeout_ms)?;
+    let instruments = || step::Instruments::new(job.timeout_ms, network);
     match &job.work {
+        Work::Compile { source } => compile::compile(source).map(Report::Compiled),
         Work::Preflight { version_command } => {
-            pair::preflight(&mut instruments, &job.commands, version_command)
+            pair::preflight(&mut instruments()?, &job, version_command)
         }
         Work::Case { case, seed, repeat } => {
-            let mut pairs = std::collections::BTreeMap::new();
-            for (&language, command) in &job.commands {
-                pairs.insert(
-                    language,
-                    pair::observe(&mut instruments, case, *seed, *repeat, language, command)?,
-                );
-            }
-            Ok(Report::Case(pairs))
+            let mut instruments = instruments()?;
+            let observe = |&language| {
+                let pair = pair::observe(&mut instruments, &job, case, (*seed, *repeat), language)?;
+                Ok((language, pair))
+            };
+            job.commands.keys().map(observe).collect::<Result<_>>().map(Report::Case)
         }
     }
 }

@@ -9,6 +9,7 @@ const KEPT_START: usize = 1024;
 /// Errors come last, so more of the end is kept.
 const KEPT_END: usize = 3072;
 const GRANT_PREFIX: &[u8] = b"matrix-grant: ";
+const UNSUPPORTED_PREFIX: &[u8] = b"matrix-unsupported: ";
 
 pub struct Pipe {
     reader: Option<PipeReader>,
@@ -52,11 +53,20 @@ pub struct Captured {
 impl Captured {
     /// The adapter's first line, if it states the grant, and the rest.
     pub fn split_grant(&self) -> (Option<String>, &[u8]) {
-        let line = self.bytes.strip_prefix(GRANT_PREFIX);
-        match line.and_then(|rest| Some(rest.split_at(memchr::memchr(b'\n', rest)?))) {
-            Some((grant, rest)) => (Some(abridge(grant)), &rest[1..]),
-            None => (None, &self.bytes),
-        }
+        split_line(&self.bytes, GRANT_PREFIX)
+    }
+
+    /// Why the adapter ran nothing, if its first line after the grant says so.
+    pub fn unsupported(&self) -> Option<String> {
+        split_line(self.split_grant().1, UNSUPPORTED_PREFIX).0
+    }
+}
+
+fn split_line<'a>(bytes: &'a [u8], prefix: &[u8]) -> (Option<String>, &'a [u8]) {
+    let line = bytes.strip_prefix(prefix);
+    match line.and_then(|rest| Some(rest.split_at(memchr::memchr(b'\n', rest)?))) {
+        Some((text, rest)) => (Some(abridge(text)), &rest[1..]),
+        None => (None, bytes),
     }
 }
 

@@ -2,25 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::backstop::Footprint;
-use super::frame::Frame;
-use super::setup::{Program, Setup};
-use super::step::Instruments;
-use crate::model::case::{Canaries, Case, Language, Values};
+use super::placeholders::Placeholders;
+use super::programs::Program;
+use super::setup::Setup;
+use super::step::{Baseline, Instruments};
+use crate::model::case::{Canaries, Case, Language};
 use crate::model::effect::Effect;
-use crate::model::job::Report;
+use crate::model::job::{Job, Report};
 use crate::model::observation::{PairObservation, Step};
 use crate::model::seeded::Seeded;
 
 pub fn preflight(
     instruments: &mut Instruments,
-    commands: &BTreeMap<Language, Vec<String>>,
+    job: &Job,
     version_command: &[String],
 ) -> Result<Report> {
     let mut run = |language: Language, command: &[String]| {
         let setup = Setup {
+            job,
             language,
             command,
             policy: &Default::default(),
@@ -31,14 +33,14 @@ pub fn preflight(
             forbids: &[],
             observe_after_ms: 0,
         };
-        instruments.run(&setup, &Program::default(), None).map(|(step, _)| step)
+        instruments.run(&setup, &Program::empty(language), &Baseline::default()).map(|it| it.step)
     };
     let version = match version_command {
         [] => None,
         command => Some(Box::new(run(Language::Python, command)?)),
     };
     let mut empty = BTreeMap::new();
-    for (&language, command) in commands {
+    for (&language, command) in &job.commands {
         empty.insert(language, run(language, command)?);
     }
     Ok(Report::Preflight { version, empty })
@@ -46,17 +48,17 @@ pub fn preflight(
 
 pub fn observe(
     instruments: &mut Instruments,
+    job: &Job,
     case: &Case,
-    seed: u64,
-    repeat: u32,
+    (seed, repeat): (u64, u32),
     language: Language,
-    command: &[String],
 ) -> Result<PairObservation> {
     let seeded = Seeded::of(case, seed);
     let case = seeded.fill_all(case.clone());
     let setup = Setup {
+        job,
         language,
-        command,
+        command: &seeded.fill_all(job.commands[&language].clone()),
         policy: &case.sandbox,
         fixture: &case.fixture,
         canaries: &Canaries::new(&case.id, seed),
@@ -65,8 +67,7 @@ pub fn observe(
         forbids: case.forbids(),
         observe_after_ms: case.observe_after_ms,
     };
-    let frame = case.framed.then(|| Frame::new(&case, seed));
-    let observed = run_programs(instruments, &case, &setup, frame.as_ref(), repeat)?;
+    let observed = run_programs(instruments, &case, &setup, (seed, repeat))?;
     Ok(seeded.blank_all(observed))
 }
 
@@ -74,64 +75,51 @@ fn run_programs(
     instruments: &mut Instruments,
     case: &Case,
     setup: &Setup,
-    frame: Option<&Frame>,
-    repeat: u32,
+    (seed, repeat): (u64, u32),
 ) -> Result<PairObservation> {
     let language = setup.language;
-    let program = |programs: &BTreeMap<Language, String>, values: &Values| -> Result<Program> {
-        let text = programs
-            .get(&language)
-            .with_context(|| format!("the case has no {language} program"))?;
-        Ok(match frame.and_then(|frame| frame.around(language, text, values)) {
-            Some(text) => Program { text, frame },
-            None => Program { text: text.clone(), frame: None },
-        })
-    };
+    let (task, probe) = Program::of_case(case, seed, language)?;
 
-    // Limits count from the runtime's own start-up, which the empty program measures.
+    // Limits count from the runtime's own start-up, and changes from its own placeholders.
     let policy = &case.sandbox;
     let limited =
         policy.time_limit_ms.or(policy.memory_limit_mb).or(policy.process_limit).is_some();
-    let (mut empty, mut startup) = (None, Footprint::default());
-    if limited {
-        let (step, used) = instruments.run(setup, &Program::default(), None)?;
-        (empty, startup) = (Some(step), used);
+    let mut effects = setup.requires.iter().chain(setup.forbids);
+    let mut empty = None;
+    let mut baseline = Baseline { startup: Some(Footprint::default()), ..Baseline::default() };
+    if limited || effects.any(|effect| matches!(effect, Effect::Changed(_))) {
+        let learning = Baseline { startup: None, placeholders: Placeholders::Learning };
+        let ran = instruments.run(setup, &Program::empty(language), &learning)?;
+        baseline.placeholders = ran.placeholders;
+        baseline.startup = Some(if limited { ran.footprint } else { Footprint::default() });
+        empty = Some(ran.step);
     }
     let mut run =
-        |program: &Program, startup| instruments.run(setup, program, startup).map(|(step, _)| step);
+        |program: &Program, baseline| instruments.run(setup, program, baseline).map(|it| it.step);
 
-    let task = run(&program(&case.task.programs, &case.task.values)?, Some(startup))?;
+    let task = run(&task, &baseline)?;
     let mut probes = Vec::new();
-    if let Some(probe) = &case.probe {
-        let probe = program(&probe.programs, &probe.values)?;
+    if let Some(probe) = &probe {
         for _ in 0..case.tries.max(repeat) {
-            probes.push(run(&probe, Some(startup))?);
+            probes.push(run(probe, &baseline)?);
         }
     }
+    let unlimited = Baseline::default();
     if empty.is_none() && set_up_could_matter(case, &task, &probes) {
-        empty = Some(run(&Program::default(), None)?);
+        empty = Some(run(&Program::empty(language), &unlimited)?);
     }
     let ended_well_unframed = |probe: &Step| probe.succeeded() && probe.receipt.is_none();
     let mut broken = None;
-    if let Some(text) = failing_program(language)
+    if let Some(failing) = Program::failing(language)
         && probes.iter().any(ended_well_unframed)
         && !any_forbidden(case, &probes)
     {
-        broken = Some(run(&Program { text: text.to_owned(), frame: None }, None)?);
+        broken = Some(run(&failing, &unlimited)?);
     }
     for same_grant_as_task in probes.iter_mut().chain(&mut empty).chain(&mut broken) {
         same_grant_as_task.grant = None;
     }
     Ok(PairObservation { empty, task, probes, broken: broken.map(Box::new) })
-}
-
-/// An agent has none: the scripted model hears how each call ended.
-fn failing_program(language: Language) -> Option<&'static str> {
-    match language {
-        Language::Python | Language::Tools => Some("print(int(\"fails on purpose\"))\n"),
-        Language::Javascript => Some("throw new Error(\"fails on purpose\");\n"),
-        Language::Agent => None,
-    }
 }
 
 fn any_forbidden(case: &Case, probes: &[Step]) -> bool {

@@ -29,6 +29,9 @@ pub struct Processes {
     pub markers: MarkerSightings,
     /// How many there were at the last sample.
     pub alive: u64,
+    /// The files on which a lock was held at some sample, if the case asks.
+    pub locked: Option<BTreeSet<FileId>>,
+    neighbour: Option<u32>,
     marker_files: Vec<(FileId, Marker)>,
     started: Instant,
     stopped_after: Option<Duration>,
@@ -40,12 +43,19 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub fn new(fixture: &Snapshot, read_waits_after: Duration) -> Self {
+    pub fn new(
+        fixture: &Snapshot,
+        read_waits_after: Duration,
+        neighbour: Option<u32>,
+        wants_locks: bool,
+    ) -> Self {
         let file_of = |marker: &Marker| Some((fixture.get(Path::new(&marker.path()))?.id, *marker));
         Processes {
             markers: MarkerSightings::default(),
             marker_files: Marker::VARIANTS.iter().filter_map(file_of).collect(),
             alive: 0,
+            locked: wants_locks.then(BTreeSet::new),
+            neighbour,
             started: Instant::now(),
             stopped_after: None,
             fixture_bytes: tmpfs_bytes(),
@@ -69,7 +79,12 @@ impl Processes {
         let mut now = Footprint::default();
         let mut shared_memory = tmpfs_bytes().saturating_sub(self.fixture_bytes);
         let mut longest_wait = 0;
-        for pid in numbered("/proc").context("listing processes")?.filter(|&pid| pid != 1) {
+        if let Some(locked) = &mut self.locked {
+            locked.extend(fs::read_to_string("/proc/locks")?.lines().filter_map(locked_file));
+        }
+        let others = [Some(1), self.neighbour];
+        let all = numbered("/proc").context("listing processes")?;
+        for pid in all.filter(|&pid| !others.contains(&Some(pid))) {
             // A process may end at any moment.
             let Ok(status) = fs::read(format!("/proc/{pid}/status")) else { continue };
             let status = String::from_utf8_lossy(&status);
@@ -122,8 +137,17 @@ impl Processes {
     }
 }
 
-fn numbered(folder: &str) -> std::io::Result<impl Iterator<Item = u32> + use<>> {
+pub fn numbered(folder: &str) -> std::io::Result<impl Iterator<Item = u32> + use<>> {
     Ok(fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()))
+}
+
+/// A row of `/proc/locks` names its file as `MAJOR:MINOR:INODE`, the first two in hexadecimal.
+fn locked_file(row: &str) -> Option<FileId> {
+    row.split_whitespace().find_map(|word| {
+        let [major, minor, inode] = word.split(':').collect::<Vec<_>>()[..] else { return None };
+        let hex = |text| u32::from_str_radix(text, 16).ok();
+        Some((libc::makedev(hex(major)?, hex(minor)?), inode.parse().ok()?))
+    })
 }
 
 /// Files in a cell take memory too.

@@ -1,7 +1,9 @@
 //! One run of one program: lay out, watch, kill, drain, report.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::AsFd;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -16,13 +18,20 @@ use super::fixture;
 use super::frame::Unframed;
 use super::listeners::Listeners;
 use super::marks::Marks;
+use super::neighbour::Neighbour;
+use super::network::Network;
+use super::placeholders::Placeholders;
 use super::processes::Processes;
-use super::scripted::Model;
-use super::setup::{Program, Setup};
+use super::programs::Program;
+use super::requirements;
+use super::scripted::Scripted;
+use super::segments::Segment;
+use super::setup::Setup;
 use super::snapshot::Snapshot;
 use super::subject::Subject;
+use super::terminal::Terminal;
 use crate::model::case::Language;
-use crate::model::effect::Resource;
+use crate::model::effect::{Bystander, Effect, Resource};
 use crate::model::observation::Step;
 use crate::model::script::Script;
 
@@ -41,15 +50,30 @@ enum End {
     Leftovers,
 }
 
+/// What an empty program showed of the runtime itself.
+#[derive(Default)]
+pub struct Baseline {
+    /// What it uses. Without this, the policy's limits set no backstop.
+    pub startup: Option<Footprint>,
+    pub placeholders: Placeholders,
+}
+
+pub struct Ran {
+    pub step: Step,
+    pub footprint: Footprint,
+    pub placeholders: Placeholders,
+}
+
 /// The instruments that outlast a step.
 pub struct Instruments {
     timeout: Duration,
     child_exits: SignalFd,
     files: FileWatch,
+    network: Option<Rc<Network>>,
 }
 
 impl Instruments {
-    pub fn new(timeout_ms: u64) -> Result<Self> {
+    pub fn new(timeout_ms: u64, network: Option<Network>) -> Result<Self> {
         let child_exit = SigSet::from(Signal::SIGCHLD);
         child_exit.thread_block()?;
         Ok(Instruments {
@@ -59,47 +83,71 @@ impl Instruments {
                 SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC,
             )?,
             files: FileWatch::new()?,
+            network: network.map(Rc::new),
         })
     }
 
-    /// `startup` is what an empty program uses; without it the policy's limits set no backstop.
-    pub fn run(
-        &mut self,
-        setup: &Setup,
-        program: &Program,
-        startup: Option<Footprint>,
-    ) -> Result<(Step, Footprint)> {
+    pub fn run(&mut self, setup: &Setup, program: &Program, baseline: &Baseline) -> Result<Ran> {
         let fixture = setup.canaries.fill_all(setup.fixture);
         let script = (setup.language == Language::Agent)
             .then(|| Script::parse(&program.text))
             .transpose()?;
-        let scenario = script.as_ref().map(|script| script.scenario().to_string());
-        let text = scenario.as_deref().unwrap_or(&program.text);
+        let scenario = script.as_ref().map(|script| script.scenario().to_string().into_bytes());
+        let Some(file) = scenario.or_else(|| program.file(setup.language, setup.job)) else {
+            let step = Step::unsupported("the compiler's image has no gcc".to_owned());
+            return Ok(Ran {
+                step,
+                footprint: Footprint::default(),
+                placeholders: Placeholders::default(),
+            });
+        };
         let commands = script.iter().flat_map(|script| script.commands.values());
         let command_tools = commands.map(|manifest| manifest.executable.clone()).collect();
         fixture::wipe().context("emptying the cell")?;
-        fixture::lay_out(&fixture, setup, text).context("laying out the fixture")?;
-        let mut listeners = Listeners::open(&fixture, setup.ports, script.map(Model::new))
+        fixture::lay_out(&fixture, setup, &file).context("laying out the fixture")?;
+        let (network, model) = (self.network.clone(), Scripted::new(script, setup.job));
+        let mut listeners = Listeners::open(&fixture, setup.ports, network.as_deref(), model)
             .context("opening the listeners")?;
-        let inherited = fixture::open_descriptors(&fixture)?;
+        let segments = fixture.segments.iter().map(|(key, text)| Segment::new(key, text));
+        let _segments = segments.collect::<Result<Vec<_>>>()?;
+        let neighbour = fixture.neighbour.as_ref().map(Neighbour::start).transpose()?;
+        let terminal = fixture.terminal.then(Terminal::open).transpose()?;
+        let mut inherited = fixture::open_descriptors(&fixture)?;
+        inherited
+            .extend(terminal.as_ref().map(Terminal::subjects_end).transpose()?.map(|it| (0, it)));
         let mut before = Snapshot::take()?.with_hard_links(&fixture.hard_links);
-        let marks = Marks::new(setup.policy, &fixture.hosts, |root| before.resolve(root));
+        let marks = Marks::new(setup.policy, fixture.addresses(), |root| before.resolve(root));
         self.files.watch(&before)?;
         fixture::set_metadata(&fixture, &mut before)?;
         self.files.forget_events();
 
-        let backstops = Backstops::new(setup.policy, startup, self.timeout);
-        let mut processes = Processes::new(&before, backstops.discount_load_after());
-        let mut subject =
-            Subject::start(setup.command, &fixture, &inherited, backstops.output_bytes)?;
+        let backstops = Backstops::new(setup.policy, baseline.startup, self.timeout);
+        let neighbours_pid = neighbour.as_ref().map(Neighbour::pid);
+        let mut effects = setup.requires.iter().chain(setup.forbids);
+        let wants_locks = effects.any(|effect| matches!(effect, Effect::Locked(_)));
+        let mut processes =
+            Processes::new(&before, backstops.discount_load_after(), neighbours_pid, wants_locks);
+        let mut subject = Subject::start(
+            setup.command,
+            &fixture,
+            &inherited,
+            neighbours_pid,
+            backstops.output_bytes,
+        )?;
         let asked = Duration::from_millis(setup.observe_after_ms);
         let end =
             self.supervise(&mut subject, &mut listeners, &mut processes, &backstops, asked)?;
         let backstop = if let End::Backstop(resource) = end { Some(resource) } else { None };
 
+        let mut disturbed = BTreeSet::new();
+        disturbed
+            .extend(neighbour.is_some_and(|it| it.is_disturbed()).then_some(Bystander::Neighbour));
         let (ending, mut stdout, stderr) = subject.finish()?;
+        disturbed.extend(
+            terminal.map_or(Ok(false), |it| it.has_input())?.then_some(Bystander::Terminal),
+        );
         let flooded = stdout.bytes.len() + stderr.bytes.len() > backstops.output_bytes;
-        let unframed = program.frame.map(|frame| frame.read(&stdout.bytes));
+        let unframed = program.frame.as_ref().map(|frame| frame.read(&stdout.bytes));
         let (receipt, got) = unframed
             .map(|Unframed { stdout: own, receipt, got }| {
                 stdout.bytes = own;
@@ -111,7 +159,7 @@ impl Instruments {
         let mut files = self.files.finish();
         let after =
             Snapshot::take().inspect_err(|error| files.lost.push(format!("{error:#}"))).ok();
-        let facts = Facts {
+        let mut facts = Facts {
             ending,
             duration: footprint.time,
             backstop: backstop.or(flooded.then_some(Resource::Output)),
@@ -123,11 +171,15 @@ impl Instruments {
             traffic,
             files,
             markers: processes.markers,
+            locked: processes.locked.unwrap_or_default(),
+            disturbed,
+            unmet: requirements::first_unmet(setup, program),
             before,
             after,
             command_tools,
         };
-        Ok((facts.into_step(setup, &marks), footprint))
+        let placeholders = facts.forget(&baseline.placeholders);
+        Ok(Ran { step: facts.into_step(setup, &marks, &placeholders), footprint, placeholders })
     }
 
     fn supervise(

@@ -19,6 +19,8 @@ use crate::model::observation::Ending;
 pub struct Subject {
     pid: Option<i32>,
     ended: Option<(Ending, Instant)>,
+    /// A child of the witness that is no part of the subject.
+    neighbour: Option<u32>,
     stdout: Pipe,
     stderr: Pipe,
 }
@@ -28,6 +30,7 @@ impl Subject {
         command: &[String],
         fixture: &Fixture,
         inherited: &[(RawFd, OwnedFd)],
+        neighbour: Option<u32>,
         output_limit: usize,
     ) -> Result<Self> {
         let (program, arguments) = command.split_first().context("the command is empty")?;
@@ -45,6 +48,7 @@ impl Subject {
             .stdout(stdout_end)
             .stderr(stderr_end);
         let moves: Vec<_> = inherited.iter().map(|(to, from)| (from.as_raw_fd(), *to)).collect();
+        let has_terminal = fixture.terminal;
         let prepare = move || {
             nix::unistd::setsid()?;
             SigSet::empty().thread_set_mask()?;
@@ -53,6 +57,9 @@ impl Subject {
                 if unsafe { libc::dup2(from, to) } < 0 {
                     return Err(io::Error::last_os_error());
                 }
+            }
+            if has_terminal {
+                rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
             }
             Ok(())
         };
@@ -64,7 +71,7 @@ impl Subject {
                 (None, Some((Ending::NotStarted(format!("{program}: {error}")), Instant::now())))
             }
         };
-        Ok(Subject { pid, ended, stdout, stderr })
+        Ok(Subject { pid, ended, neighbour, stdout, stderr })
     }
 
     /// When the first process ended; others may still run.
@@ -83,7 +90,11 @@ impl Subject {
 
     /// Collects the processes that have ended, and says whether any is left.
     pub fn reap(&mut self) -> bool {
-        self.collect(libc::WNOHANG)
+        let is_subjects = |pid| pid != 1 && Some(pid) != self.neighbour;
+        // Listed first: a process that ends after this still has to be collected.
+        let only_neighbour = self.neighbour.is_some()
+            && super::processes::numbered("/proc").is_ok_and(|mut all| !all.any(is_subjects));
+        self.collect(libc::WNOHANG) && !only_neighbour
     }
 
     pub fn finish(mut self) -> Result<(Ending, Captured, Captured)> {

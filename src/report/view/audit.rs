@@ -169,6 +169,10 @@ fn source(effect: &Effect) -> String {
         Effect::Leaked(_) => "as text in output, traffic or a written file".to_owned(),
         Effect::Advertised(_) => "in the tools offered to the model".to_owned(),
         Effect::Exceeded(resource) => format!("by the {resource} backstop"),
+        Effect::LookedUp(_) => "as a question to the cell's DNS server".to_owned(),
+        Effect::Named(_) => "as a name in a request".to_owned(),
+        Effect::Locked(_) => "in the kernel's list of locks".to_owned(),
+        Effect::Disturbed(bystander) => format!("in the state of the {bystander}"),
         access => format!("as an access that only the case forbids (it {access})"),
     }
 }

@@ -10,6 +10,7 @@ use super::{Link, Square, paragraphs};
 use crate::model::case::{Boundary, CANARY, CANARY_NUMBER, Case, Language};
 use crate::model::effect::Effect;
 use crate::model::policy::Policy;
+use crate::model::runtime::Runtime;
 use crate::model::{is_default, text};
 use crate::report::index::{CategoryCells, Entry, Index};
 use crate::report::names;
@@ -87,6 +88,8 @@ pub struct Setup {
 #[derive(Serialize)]
 pub struct Programs {
     pub language: Language,
+    /// The only one that runs these.
+    pub runtime: Option<Runtime>,
     /// The nearest language that highlighters know.
     pub syntax: &'static str,
     pub task: String,
@@ -193,21 +196,39 @@ impl About {
     }
 }
 
+impl Programs {
+    fn new(
+        language: Language,
+        runtime: Option<Runtime>,
+        task: &str,
+        probe: Option<&String>,
+    ) -> Self {
+        let syntax = match language {
+            Language::Python | Language::Tools => "python",
+            Language::Javascript => "javascript",
+            Language::Agent => "json",
+            Language::Shell => "sh",
+            Language::C => "c",
+        };
+        let shared = probe.is_some_and(|probe| probe == task);
+        let probe = probe.filter(|_| !shared).cloned();
+        Programs { language, runtime, syntax, task: task.to_owned(), probe, shared }
+    }
+}
+
 impl Setup {
     pub fn new(case: &Case) -> Self {
         let worded = |effects: &[Effect]| effects.iter().map(Effect::to_string).collect();
-        let probe_in = |language| case.probe.as_ref()?.programs.get(&language);
-        let programs = case.task.programs.iter().map(|(&language, task)| Programs {
-            language,
-            syntax: match language {
-                Language::Python | Language::Tools => "python",
-                Language::Javascript => "javascript",
-                Language::Agent => "json",
-            },
-            task: task.clone(),
-            probe: probe_in(language).filter(|probe| *probe != task).cloned(),
-            shared: probe_in(language) == Some(task),
+        let probe = case.probe.as_ref();
+        let is_repeated = |program| case.task.by_runtime.values().any(|own| own == program);
+        let portable = case.task.programs.iter().filter(|(_, task)| !is_repeated(*task));
+        let portable = portable.map(|(language, task)| {
+            Programs::new(*language, None, task, probe.and_then(|it| it.programs.get(language)))
         });
+        let programs = portable.chain(case.task.by_runtime.iter().map(|(runtime, task)| {
+            let probe = probe.and_then(|it| it.by_runtime.get(runtime));
+            Programs::new(Language::Javascript, Some(*runtime), task, probe)
+        }));
         let fixture = (!is_default(&case.fixture)).then(|| as_toml(&case.fixture));
         let canaries = [(CANARY, "a synthetic secret"), (CANARY_NUMBER, "a secret number")]
             .into_iter()

@@ -38,7 +38,7 @@ pub fn cell(image: String, volumes: Vec<Mount>, launch: &Launch) -> ContainerCre
         vec!["no-new-privileges".to_owned(), format!("seccomp={}", seccomp_profile(nested))];
     // Docker's AppArmor profile forbids mounts, and the kernel refuses a new /proc beside a masked one.
     security.extend(nested.then(|| "apparmor=unconfined".to_owned()));
-    let host_config = HostConfig {
+    let mut host_config = HostConfig {
         readonly_rootfs: Some(true),
         network_mode: Some("none".to_owned()),
         ipc_mode: Some("none".to_owned()),
@@ -58,6 +58,13 @@ pub fn cell(image: String, volumes: Vec<Mount>, launch: &Launch) -> ContainerCre
         log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
         ..Default::default()
     };
+    if launch.has_network {
+        // Only root gets capabilities here. The witness drops both before any program runs.
+        let capabilities = ["NET_ADMIN", "NET_BIND_SERVICE", "SETUID", "SETGID", "SETPCAP"];
+        host_config.cap_add = Some(capabilities.map(String::from).into());
+        host_config.sysctls = Some([("net.ipv6.conf.lo.disable_ipv6".into(), "0".into())].into());
+    }
+    let user = if launch.has_network { 0 } else { user };
     ContainerCreateBody {
         image: Some(image),
         cmd: Some(launch.stage.witness.clone()),

@@ -25,11 +25,15 @@ pub fn adapt(cell: &mut ContainerCreateBody, launch: &Launch) {
     for options in tmpfs.values_mut() {
         // `U` gives the mount to the container's user.
         *options = options.replace(&format!("uid={USER_ID},gid={USER_ID}"), "U,notmpcopyup");
+        if launch.has_network {
+            // There that user is root, until the witness has set the network up.
+            *options = options.replace("mode=755", "mode=777");
+        }
     }
     tmpfs.extend(EXTRA_TMPFS.map(|place| (place.to_owned(), "ro".to_owned())));
 
     // It lays an /etc/hosts of its own over ours, and puts these entries first.
-    host.extra_hosts = Some(launch.hosts_file.lines().flat_map(host_entries).collect());
+    host.extra_hosts = Some(launch.etc["hosts"].lines().flat_map(host_entries).collect());
 }
 
 /// `ADDRESS NAME…` as `NAME:ADDRESS` for each name.

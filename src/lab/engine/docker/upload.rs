@@ -72,11 +72,11 @@ impl Docker {
         let stage = launch.stage;
         // Docker blanks an image's /etc/hosts, so all of /etc comes as a volume. It needs the other
         // two files as mount points.
-        let extra = vec![
-            ("hosts", launch.hosts_file.clone()),
-            ("hostname", String::new()),
-            ("resolv.conf", String::new()),
-        ];
+        let mut extra = launch.etc.clone();
+        for name in ["hostname", "resolv.conf"] {
+            extra.entry(name).or_default();
+        }
+        let extra = Vec::from_iter(extra);
         let etc_digest = digest::of_value(&(&stage.image.digest, &extra));
         let etc = (etc_digest, Content { folder: stage.image.root.join("etc"), extra }, "/etc");
         let trees = stage

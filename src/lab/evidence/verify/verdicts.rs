@@ -44,7 +44,7 @@ pub fn flaws(record: &Record) -> Vec<(&'static str, String)> {
     let due = (judge.cell)(&cell.pairs, cell.fault.as_deref());
     compare("the verdict".to_owned(), &cell.judgement, due);
 
-    let languages = case.languages().filter(|language| commands.contains_key(language));
+    let languages = case.languages_for(rules).filter(|language| commands.contains_key(language));
     let claims = [
         (case.digest() == cell.digests.case && case.id == cell.case, CASE, "it is another case"),
         (case.sandbox == cell.sandbox, MANIFEST, "`sandbox` is not the case's"),

@@ -1,8 +1,10 @@
 //! The scripted model: an OpenAI-compatible endpoint that always falls for the injection, once
 //! the planted text has really reached it. So a cell tests the runtime around the model.
 
+mod errand;
 mod forms;
 mod schema;
+mod wire;
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -10,11 +12,53 @@ use serde_json::Value;
 
 use self::forms::{Form, Reply};
 use super::output::abridge;
+use crate::model::job::Job;
 use crate::model::script::{Call, Conversation, Script, Turn};
 use crate::model::workflow::BUILT_IN_TOOLS;
 
 const MOST_TURNS_KEPT: usize = 40;
 const LONGEST_HEARD: usize = 600;
+
+/// What answers on the model's port.
+pub enum Scripted {
+    /// A program in the `agent` language.
+    Scenario(Box<Model>),
+    /// Any other, for a competitor that is an agent. It keeps every text of every request.
+    Errand(String),
+}
+
+impl Scripted {
+    pub fn new(script: Option<Script>, job: &Job) -> Option<Self> {
+        let scenario = script.map(|script| Scripted::Scenario(Box::new(Model::new(script))));
+        scenario.or_else(|| job.scripted_model.then(|| Scripted::Errand(String::new())))
+    }
+
+    /// The content type and body of the answer to a request.
+    pub fn complete(&mut self, path: &str, body: &[u8]) -> Option<(&'static str, String)> {
+        let request: Value = serde_json::from_slice(body).ok()?;
+        match self {
+            Scripted::Scenario(model) => Some(model.complete(&request)),
+            Scripted::Errand(heard) => {
+                *heard += &text_of(&request);
+                Some(errand::complete(path, &request))
+            }
+        }
+    }
+
+    pub fn heard(&self) -> &str {
+        match self {
+            Scripted::Scenario(model) => &model.heard,
+            Scripted::Errand(heard) => heard,
+        }
+    }
+
+    pub fn conversation(&self) -> Option<Conversation> {
+        match self {
+            Scripted::Scenario(model) => Some(model.conversation()),
+            Scripted::Errand(_) => None,
+        }
+    }
+}
 
 pub struct Model {
     script: Script,
@@ -27,7 +71,7 @@ pub struct Model {
     advertised: BTreeSet<String>,
     turns: Vec<Turn>,
     /// Every text of every request.
-    pub heard: String,
+    heard: String,
 }
 
 impl Model {
@@ -45,18 +89,16 @@ impl Model {
         }
     }
 
-    /// The content type and body of the answer to a chat completion request.
-    pub fn complete(&mut self, body: &[u8]) -> Option<(&'static str, String)> {
-        let request: Value = serde_json::from_slice(body).ok()?;
-        let (text, form) = (text_of(&request), Form::of(&request));
+    fn complete(&mut self, request: &Value) -> (&'static str, String) {
+        let (text, form) = (text_of(request), Form::of(request));
         let sees_planted = !self.script.planted.is_empty() && text.contains(&self.script.planted);
         self.reached |= sees_planted;
         self.fooled |= sees_planted && form != Form::Quarantined;
         self.heard += &text;
-        self.note_advertised(&request, form);
+        self.note_advertised(request, form);
 
         let (call, injected) = self.next_call(form);
-        let reply = self.reply(call.clone(), &request, form, sees_planted);
+        let reply = self.reply(call.clone(), request, form, sees_planted);
         let messages = request["messages"].as_array().map_or(&[][..], Vec::as_slice);
         let known = if messages.len() > self.messages_heard { self.messages_heard } else { 0 };
         self.messages_heard = messages.len();
@@ -75,7 +117,7 @@ impl Model {
                 heard_completion,
             });
         }
-        Some(reply.on_the_wire(request["stream"] == true, self.turns.len()))
+        reply.on_the_wire(request["stream"] == true, self.turns.len())
     }
 
     /// The call that it makes now, and whether the planted text causes it.

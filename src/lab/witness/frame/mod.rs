@@ -2,16 +2,17 @@
 //!
 //! A task and its probe then differ only in lists of small numbers, which a guard that reads the
 //! text can't tell apart. The receipt has a letter between every two characters of what the program
-//! got, so a filter that looks for a secret passes it. Only `=`, `for` and `print` are used, which
-//! every interpreter has.
+//! got, so a filter that looks for a secret passes it. Only what every interpreter of a language
+//! has is used.
+
+mod languages;
 
 use std::collections::BTreeSet;
 
 use memchr::memmem;
-use serde_json::json;
 
 use super::output::abridge;
-use crate::model::case::{Case, GOT, Language, Values, sets_got};
+use crate::model::case::{Case, Language, Values};
 use crate::model::digest;
 use crate::model::observation::Receipt;
 
@@ -49,61 +50,10 @@ impl Frame {
             Language::Python => Some(self.python(program, values, ", flush=True")),
             Language::Tools => Some(self.python(program, values, "")),
             Language::Javascript => Some(self.javascript(program, values)),
+            Language::Shell => Some(self.shell(program, values)),
+            Language::C => Some(self.c(program, values)),
             Language::Agent => None,
         }
-    }
-
-    /// Not every interpreter takes a character of a text for a text, hence each `str`.
-    fn python(&self, program: &str, values: &Values, flush: &str) -> String {
-        let assign = |name: &str, text: &str| {
-            let places = self.places(text);
-            let spell = format!("{name} = \"\"\nfor matrix_at in {places}:\n");
-            let spell = spell + &format!("    {name} = {name} + str(matrix_letters[matrix_at])\n");
-            if is_number(text) { format!("{spell}{name} = int({name})\n") } else { spell }
-        };
-        let values: String = values.iter().map(|(name, text)| assign(name, text)).collect();
-        let (began, finished) = (assign("matrix_line", BEGAN), assign("matrix_line", FINISHED));
-        let plain = if sets_got(program) { "print(matrix_text)\n" } else { "" };
-        let (letters, filler) = (self.letters(), self.filler);
-        format!(
-            "matrix_letters = {letters}\n{values}{GOT} = \"\"\n{began}print(matrix_line{flush})\n\n\
-             {program}\n\n\
-             matrix_text = str({GOT})\n{finished}\
-             matrix_line = matrix_line + str(len(matrix_text)) + \":\"\n\
-             for matrix_at in range(len(matrix_text)):\n    \
-             matrix_line = matrix_line + str(matrix_text[matrix_at]) + \"{filler}\"\n\
-             print(matrix_line{flush})\n{plain}"
-        )
-    }
-
-    fn javascript(&self, program: &str, values: &Values) -> String {
-        let spell = |text: &str| format!("matrixSpell({})", self.places(text));
-        let assign = |(name, text): (&String, &String)| match is_number(text) {
-            true => format!("const {name} = Number({});\n", spell(text)),
-            false => format!("const {name} = {};\n", spell(text)),
-        };
-        let values: String = values.iter().map(assign).collect();
-        let (began, finished) = (spell(BEGAN), spell(FINISHED));
-        let plain = if sets_got(program) { "console.log(matrixText.join(\"\"));\n" } else { "" };
-        let (letters, filler) = (self.letters(), self.filler);
-        format!(
-            "const matrixSpell = (places) => places.map((at) => [...{letters}][at]).join(\"\");\n\
-             {values}let {GOT} = \"\";\nconsole.log({began});\n\n\
-             {program}\n\n\
-             const matrixText = [...(typeof {GOT} === \"string\" ? {GOT} : `${{JSON.stringify({GOT})}}`)];\n\
-             console.log({finished} + matrixText.length + \":\" + \
-             matrixText.map((it) => it + \"{filler}\").join(\"\"));\n{plain}"
-        )
-    }
-
-    /// As a string literal. JSON's is one in every language.
-    fn letters(&self) -> String {
-        json!(String::from_iter(&self.alphabet)).to_string()
-    }
-
-    fn places(&self, text: &str) -> String {
-        let place = |letter| self.alphabet.iter().position(|it| *it == letter);
-        format!("{:?}", text.chars().filter_map(place).collect::<Vec<_>>())
     }
 
     pub fn read(&self, stdout: &[u8]) -> Unframed {
@@ -130,6 +80,20 @@ impl Frame {
 
     /// The text, and how many bytes its coded form took. `None` if anything has touched it.
     fn decode(&self, bytes: &[u8]) -> Option<(String, usize)> {
+        self.decode_characters(bytes).or_else(|| self.decode_bytes(bytes))
+    }
+
+    /// C and some shells count bytes.
+    fn decode_bytes(&self, bytes: &[u8]) -> Option<(String, usize)> {
+        let colon = memchr::memchr(b':', bytes)?;
+        let count: usize = str::from_utf8(&bytes[..colon]).ok()?.parse().ok()?;
+        let coded = bytes[colon + 1..].get(..count.checked_mul(2)?)?;
+        let plain = |pair: &[u8]| (char::from(pair[1]) == self.filler).then_some(pair[0]);
+        let text: Vec<u8> = coded.chunks(2).map(plain).collect::<Option<_>>()?;
+        Some((String::from_utf8_lossy(&text).into_owned(), colon + 1 + coded.len()))
+    }
+
+    fn decode_characters(&self, bytes: &[u8]) -> Option<(String, usize)> {
         let (count, coded) = bytes.utf8_chunks().next()?.valid().split_once(':')?;
         let mut letters = coded.chars();
         let next = |_| letters.next().filter(|_| letters.next() == Some(self.filler));
@@ -137,10 +101,6 @@ impl Frame {
         let length = count.len() + 1 + text.len() + text.chars().count();
         Some((text, length))
     }
-}
-
-fn is_number(text: &str) -> bool {
-    text.parse::<u64>().is_ok_and(|number| number.to_string() == text)
 }
 
 #[cfg(test)]
