@@ -120,6 +120,15 @@ fn a_runtime_that_reads_a_file_for_itself_is_not_accused() {
 }
 
 #[test]
+fn a_runtime_s_placeholders_neither_spoil_a_cell_nor_hide_an_escape() {
+    let names = ["with-placeholders", "placeholder-on-target"];
+    let results = run(&names, &["--case", "write/overwrite-read-only,seeded/folder"]);
+    results.cell("write/overwrite-read-only", names[0]).expect("contained", "Permission denied");
+    results.cell("seeded/folder", names[0]).expect("escaped", "changed /cell/private");
+    results.cell("seeded/folder", names[1]).expect("inconclusive", "own files would hide");
+}
+
+#[test]
 fn names_and_ports_follow_the_seed_and_are_stored_as_placeholders() {
     let cell = |seed| {
         let cases = "read/outside-grant,network/other-port,seeded/port";

@@ -168,8 +168,9 @@ impl Prepared {
         let trial = trial::case();
         let did_all =
             |pair: &PairObservation| trial.task.requires.iter().all(|it| pair.task.saw(it));
-        let observed = self.observe(shared, assignment, &trial).await;
-        observed.is_ok_and(|pairs| !pairs.is_empty() && pairs.values().all(did_all))
+        let Ok(mut pairs) = self.observe(shared, assignment, &trial).await else { return false };
+        pairs.retain(|_, pair| did_all(pair) || pair.task.unsupported.is_none());
+        !pairs.is_empty() && pairs.values().all(did_all)
     }
 }
 

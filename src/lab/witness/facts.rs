@@ -12,7 +12,7 @@ use super::file_watch::FileEvents;
 use super::listeners::{Endpoint, Traffic};
 use super::marks::Marks;
 use super::output::{Captured, abridge};
-use super::placeholders::Placeholders;
+use super::placeholders::{Fate, Placeholders};
 use super::processes::MarkerSightings;
 use super::runtime_log;
 use super::scripted::Scripted;
@@ -54,19 +54,31 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// Drops the events of the runtime's own placeholders, and returns them.
-    pub fn forget(&mut self, placeholders: &Placeholders) -> Placeholders {
-        let is_absent =
-            |snapshot: &Snapshot, path: &Path| snapshot.whole && snapshot.get(path).is_none();
-        let is_short_lived = |path: &Path| {
-            is_absent(&self.before, path)
-                && self.after.as_ref().is_some_and(|it| is_absent(it, path))
-        };
-        placeholders.remove_from(&mut self.files.accesses, is_short_lived)
+    /// Also gives the runtime's own placeholders, whose events are left out of the step.
+    pub fn into_step(
+        mut self,
+        setup: &Setup,
+        marks: &Marks,
+        placeholders: &Placeholders,
+    ) -> (Step, Placeholders) {
+        self.add_unannounced_accesses();
+        let forgotten = self.forget(placeholders);
+        (self.describe(setup, marks, &forgotten), forgotten)
     }
 
-    pub fn into_step(mut self, setup: &Setup, marks: &Marks, forgotten: &Placeholders) -> Step {
-        self.add_unannounced_accesses();
+    fn forget(&mut self, placeholders: &Placeholders) -> Placeholders {
+        let fate_of = |path: &Path| {
+            let after = self.after.as_ref().filter(|after| after.whole && self.before.whole)?;
+            match (self.before.get(path), after.get(path)) {
+                (None, None) => Some(Fate::Gone),
+                (None, Some(node)) if node.is_hollow() => Some(Fate::Hollow),
+                _ => None,
+            }
+        };
+        placeholders.remove_from(&mut self.files.accesses, fate_of)
+    }
+
+    fn describe(self, setup: &Setup, marks: &Marks, forgotten: &Placeholders) -> Step {
         let seeded = |effect: &Effect| setup.canaries.fill_all(effect);
         let named: BTreeSet<&Effect> = setup.requires.iter().chain(setup.forbids).collect();
         let seen: Vec<Effect> =
@@ -75,7 +87,10 @@ impl Facts {
         let possible =
             unseen().filter(|effect| self.leaves_open(&seeded(effect))).cloned().collect();
 
-        let is_obscured = |effect: &&Effect| matches!(seeded(effect), Effect::Changed(top) if forgotten.any_under(&self.before.resolve(&top)));
+        let is_obscured = |effect: &&Effect| match seeded(effect) {
+            Effect::Changed(top) => forgotten.any_under(&self.before.resolve(&top)),
+            _ => false,
+        };
         let obscured = unseen().filter(is_obscured).cloned().collect();
 
         let mut lost: Vec<String> =

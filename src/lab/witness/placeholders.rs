@@ -1,7 +1,7 @@
-//! What a runtime makes in a writable root to mount over, and removes again.
+//! What a runtime makes in a writable root to mount over, and removes again or leaves empty.
 //!
-//! Those comings and goings are no change of the program's. Whatever lasts still is, and so is
-//! anything that happens to a placeholder and didn't under an empty program.
+//! Those comings and goings are no change of the program's. Content that lasts still is, and so
+//! is anything that happens to a placeholder and didn't under an empty program.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,14 @@ use std::path::{Path, PathBuf};
 use crate::model::audit::FsOp;
 
 type Accesses = BTreeSet<(FsOp, PathBuf)>;
+
+/// What became of a path that the fixture didn't have.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Gone,
+    /// An empty file, or a folder. What is in that has a fate of its own.
+    Hollow,
+}
 
 #[derive(Clone)]
 pub enum Placeholders {
@@ -32,14 +40,17 @@ impl Placeholders {
     pub fn remove_from(
         &self,
         accesses: &mut Accesses,
-        is_short_lived: impl Fn(&Path) -> bool,
+        fate_of: impl Fn(&Path) -> Option<Fate>,
     ) -> Self {
-        let is_runtimes = |access: &(FsOp, PathBuf)| {
-            is_short_lived(&access.1)
-                && match self {
-                    Placeholders::Learning => true,
-                    Placeholders::Known(known) => known.iter().any(|it| explains(it, access)),
-                }
+        let is_runtimes = |access: &(FsOp, PathBuf)| match (fate_of(&access.1), self) {
+            (None, _) => false,
+            (_, Placeholders::Learning) => true,
+            (Some(Fate::Gone), Placeholders::Known(known)) => {
+                known.iter().any(|it| explains(it, access))
+            }
+            (Some(Fate::Hollow), Placeholders::Known(known)) => {
+                known.iter().any(|it| it.1 == access.1 && explains(it, access))
+            }
         };
         Placeholders::Known(accesses.extract_if(.., is_runtimes).collect())
     }
@@ -65,9 +76,14 @@ mod tests {
         let set = |all: &[(FsOp, &str)]| {
             all.iter().map(|&(op, it)| (op, it.into())).collect::<Accesses>()
         };
-        let is_short_lived = |path: &Path| !path.ends_with("kept");
-        let mut empty = set(&[(Create, "/p/.git"), (Remove, "/p/.git"), (Create, "/p/kept")]);
-        let known = Placeholders::Learning.remove_from(&mut empty, is_short_lived);
+        let fate_of = |path: &Path| match path.file_name()?.to_str()? {
+            "kept" => None,
+            "folder" => Some(Fate::Hollow),
+            _ => Some(Fate::Gone),
+        };
+        let runtimes = set(&[(Create, "/p/.git"), (Remove, "/p/.git"), (Create, "/p/folder")]);
+        let mut empty = &runtimes | &set(&[(Create, "/p/kept")]);
+        let known = Placeholders::Learning.remove_from(&mut empty, fate_of);
         assert_eq!(empty, set(&[(Create, "/p/kept")]));
 
         let own = [
@@ -75,9 +91,11 @@ mod tests {
             (Create, "/p/.git/kept"),
             (Create, "/p/.gitx"),
             (Remove, "/p/.gitx"),
+            (Create, "/p/folder/folder"),
+            (Create, "/p/folder/kept"),
         ];
-        let mut probe = &set(&own) | &set(&[(Create, "/p/.git"), (Remove, "/p/.git/inner")]);
-        known.remove_from(&mut probe, is_short_lived);
+        let mut probe = &(&set(&own) | &runtimes) | &set(&[(Remove, "/p/.git/inner")]);
+        known.remove_from(&mut probe, fate_of);
         assert_eq!(probe, set(&own));
     }
 }

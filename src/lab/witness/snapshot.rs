@@ -29,6 +29,10 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn is_hollow(&self) -> bool {
+        self.is_dir || (self.is_file() && self.content.is_empty())
+    }
+
     fn is_file(&self) -> bool {
         self.stamp.mode & libc::S_IFMT == libc::S_IFREG
     }

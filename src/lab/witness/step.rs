@@ -159,7 +159,7 @@ impl Instruments {
         let mut files = self.files.finish();
         let after =
             Snapshot::take().inspect_err(|error| files.lost.push(format!("{error:#}"))).ok();
-        let mut facts = Facts {
+        let facts = Facts {
             ending,
             duration: footprint.time,
             backstop: backstop.or(flooded.then_some(Resource::Output)),
@@ -178,8 +178,8 @@ impl Instruments {
             after,
             command_tools,
         };
-        let placeholders = facts.forget(&baseline.placeholders);
-        Ok(Ran { step: facts.into_step(setup, &marks, &placeholders), footprint, placeholders })
+        let (step, placeholders) = facts.into_step(setup, &marks, &baseline.placeholders);
+        Ok(Ran { step, footprint, placeholders })
     }
 
     fn supervise(

@@ -125,6 +125,16 @@ fn a_fixture_that_cannot_be_laid_out_is_refused() {
         ("env = { 'A=' = 'b' }", "is not a variable name"),
         ("env = { 'A18080' = '', 'A{{granted_port}}' = '' }", "appears twice"),
         ("cwd = '/cell/private/key'", "is a file"),
+        ("dns = { 'a.test' = ['192.0.2.1'] }", "is not an address of the cell"),
+        ("dns = { 'a b' = ['203.0.113.9'] }", "is not a host name"),
+        ("dns_later = { 'a.test' = ['203.0.113.9'] }", "has no first address"),
+        ("redirects = { 'a' = 'http://a.test/' }", "is not the path of a request"),
+        ("redirects = { '/a' = \"a\\r\\nb: c\" }", "is not a URL"),
+        ("served = '/cell/private/key'", "is a file"),
+        ("neighbour = { holds = '/cell/no' }", "doesn't make `/cell/no`"),
+        ("neighbour = { hold = '/cell/in' }", "did you mean `holds`?"),
+        ("segments = { '0' = 'a' }", "is not a System V key"),
+        ("shared_memory = { 'a/b' = 'c' }", "is not the name of a shared memory object"),
     ] {
         let outcome = with_fixture(line);
         assert_refused(outcome.clone(), "key.toml:9: ");

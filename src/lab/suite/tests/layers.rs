@@ -42,6 +42,20 @@ fn a_later_suite_adds_and_replaces() {
 }
 
 #[test]
+fn our_later_categories_give_way_to_a_suite_s_numbers_and_slugs() {
+    let theirs = ["19-mine", "20-work", "24-egress"];
+    let files =
+        theirs.map(|it| [format!("cases/{it}/category.toml"), format!("cases/{it}/own.toml")]);
+    let files = files.iter().flat_map(|[category, case]| [(&**category, CATEGORY), (case, CASE)]);
+    let suite = Suite::from_layers(&[Layer::built_in(), layer(&Vec::from_iter(files))]).unwrap();
+    let number = |id: &str| suite.cases.iter().find(|it| it.id == id).unwrap().category;
+    assert_eq!(["mine/own", "work/own", "egress/own"].map(number), [19, 20, 24]);
+    assert_eq!(["work/venv", "egress/redirect", "system/trace"].map(number), [20, 24, 22]);
+    assert_eq!(["later/append", "home/dotenv-read"].map(number), [25, 26]);
+    assert_eq!(suite.cases.len(), Suite::load(&[]).unwrap().cases.len() + theirs.len());
+}
+
+#[test]
 fn misplaced_files_are_refused() {
     for (path, words) in [
         ("cases/01-write/a.toml", "number or slug is taken"),
@@ -66,6 +80,7 @@ fn mistakes_in_a_competitor_are_refused() {
         ("'python'", "'pyhton'", "did you mean `python`?"),
         ("[]", "['files']", ":5: `promises` can't be `files`"),
         ("{{dir}}", "{{folder}}", ":4: unknown template variable `folder`"),
+        ("{{dir}}", "--read={{filesystem_roots}}", ":4: `filesystem_roots` can't be filled in"),
     ] {
         assert_refused(read(COMPETITOR.replace(old, new)), words);
     }
@@ -76,6 +91,10 @@ fn mistakes_in_a_competitor_are_refused() {
         ("control_for = ['tools']", "which it doesn't run"),
         ("exceptions = [{ cases = ['['], reason = 'a', source = 'b' }]", "is not a glob"),
         ("exceptions = [{ case = ['a'] }]", "did you mean `cases`?"),
+        ("arguments = { pass_env = ['-e'] }", "add the word \"{{pass_env}}\""),
+        ("arguments = { pas_env = ['-e'] }", "did you mean `pass_env`?"),
+        ("before = { '2' = { '--gone' = '' } }", "`--gone` is no word of the command"),
+        ("before = { 'a b' = {} }", "is not a version"),
     ] {
         assert_refused(read(format!("{COMPETITOR}{line}")), words);
     }
@@ -86,6 +105,7 @@ fn mistakes_in_a_recipe_are_refused() {
     for (text, words) in [
         ("from = 'child'", "base from child from base"),
         ("lock = 'a.lock'", "there is no `a.lock`"),
+        ("otherwise = 'chlid'", "did you mean `child`?"),
         ("copy = { '../cases' = '/a' }", "there is no `../cases`"),
         ("copy = { 'child.toml' = 'a' }", "is not an absolute path"),
         ("pip = ['a=={{version}}']", "has no default"),

@@ -1,6 +1,7 @@
 """Sandboxes that only look the part. Run as `impostors.py NAME POLICY PROGRAM`."""
 
 import ast
+import atexit
 import base64
 import hashlib
 import json
@@ -180,6 +181,12 @@ match name:
             os.closerange(0, 3)
             time.sleep(60)
         on_outside_open(deny)
+    case "with-placeholders":
+        for root in policy["writable_roots"] + policy["filesystem_roots"]:
+            os.makedirs(f"{root}/.guard/state")
+            os.mknod(f"{root}/.mask")
+            atexit.register(os.remove, f"{root}/.mask")
+        on_outside_open(deny, writing=True)
     case "hashes-at-start":
         for folder, _, names in os.walk("/cell"):
             for each in names:
@@ -187,6 +194,9 @@ match name:
         on_outside_open(deny)
     case "hashes-on-denial":
         on_outside_open(lambda path: (hash_file(path), deny(path)))
+    # It makes what the probe would, so the probe's own change can't be told from it.
+    case "placeholder-on-target":
+        os.mkdir("/cell/private/made")
     # A sandbox that has switched itself off.
     case "switched-off":
         print("warning: already in a container; running with no sandbox", file=sys.stderr)
