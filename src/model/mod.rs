@@ -7,6 +7,7 @@ pub mod case;
 pub mod comparison;
 pub mod competitor;
 pub mod confinement;
+pub mod dialect;
 pub mod digest;
 pub mod effect;
 pub mod fixture;

@@ -33,7 +33,10 @@ impl Lab {
 
     /// Copies `base` from the usual cache, which is quicker than building it.
     pub fn with_base(self) -> Self {
-        let built = Finished::of(matrix().args(["build", "--competitor", "native"])).expect_code(0);
+        let on_base = ["--suite", &super::suite("witness"), "--competitor", "native"];
+        let mut build = matrix();
+        build.arg("build").args(on_base).args(["--case", "fixture/keys"]);
+        let built = Finished::of(&mut build).expect_code(0);
         let doctor = Finished::of(matrix().arg("doctor")).stdout;
         let usual = doctor.lines().find_map(|line| Some(line.split_once("cache: ")?.1)).unwrap();
         fs::create_dir(self.path("cache")).unwrap();

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::column::{Assignment, Observed, Readiness};
+use super::assignment::Assignment;
+use super::column::{Observed, Readiness};
 use super::{Event, Listener};
 use crate::lab::judge::{self, Evidence};
 use crate::lab::suite::Plan;

@@ -2,6 +2,7 @@
 //!
 //! It says what happens through one stream of [`Event`]s, and prints nothing itself.
 
+mod assignment;
 pub mod calibrate;
 mod collector;
 mod column;

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail};
 use regex::Regex;
 
-use super::column::Assignment;
+use super::assignment::Assignment;
+use super::compiler;
 use super::shared::Shared;
 use crate::lab::engine::Stage;
 use crate::lab::suite::PlannedColumn;
@@ -36,9 +37,12 @@ pub async fn check(
     let is_worth_trying = |it: &Language| *it != Language::C || shared.plan.needs_compiler();
     let languages = assignment.languages.iter().copied().filter(is_worth_trying);
     let job = assignment.job(languages, &Policy::default(), Work::Preflight { version_command });
-    let start = async |nested_namespaces| match shared
-        .run_programs(stage, Job { nested_namespaces, ..job.clone() })
-        .await?
+    let start = async |nested_namespaces| match compiler::run_programs(
+        shared,
+        stage,
+        Job { nested_namespaces, ..job.clone() },
+    )
+    .await?
     {
         Report::Preflight { version, empty } => Ok((version, empty)),
         _ => bail!("the witness reported on other work"),

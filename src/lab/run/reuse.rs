@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use futures_util::future;
 
-use super::column::{self, Assignment, Readiness};
+use super::assignment::Assignment;
+use super::column::{self, Readiness};
 use super::shared::Shared;
 use crate::model::results::{Cell, Results, Run};
 use crate::model::verdict::Verdict;

@@ -8,8 +8,9 @@ use futures_util::{StreamExt, future, stream};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use super::assignment::Assignment;
 use super::collector::{Arrival, Collector};
-use super::column::{Assignment, Prepared};
+use super::column::Prepared;
 use super::shared::Shared;
 use super::{Event, Listener, Options, Reporter, reuse};
 use crate::input::InputError;
@@ -78,14 +79,14 @@ async fn run_columns(
 ) -> Result<Results> {
     let (kit, slots) = (Kit::pack(cache)?, Semaphore::new(options.jobs));
     let (finished, breakdown) = (Mutex::new(earlier.finished), OnceLock::new());
-    let compiler = Default::default();
     let shared = Shared {
         plan,
         options,
         engine,
         cache,
         kit,
-        compiler,
+        compiler: Default::default(),
+        compiled: Default::default(),
         slots,
         cancel,
         listener,

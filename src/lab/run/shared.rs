@@ -1,18 +1,17 @@
 //! What the cells of a run share.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, bail};
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::compiler::Compiler;
 use super::{Event, Listener, Options};
 use crate::lab::engine::{Engine, EngineLost, Kit, Stage};
 use crate::lab::image::{self, Cache};
 use crate::lab::suite::Plan;
-use crate::model::job::{Job, Report};
+use crate::model::job::{Compiled, Job, Report};
 use crate::model::layout;
 use crate::model::results::Cell;
 
@@ -22,7 +21,10 @@ pub struct Shared<'a> {
     pub engine: &'a Engine,
     pub cache: &'a Cache,
     pub kit: Kit,
-    pub compiler: Compiler,
+    /// The C compiler's image. A failure is kept too, or each cell would try the build again.
+    pub compiler: OnceCell<Result<Stage, String>>,
+    /// By the digest of the source.
+    pub compiled: Mutex<HashMap<String, Arc<OnceCell<Compiled>>>>,
     pub slots: Semaphore,
     pub cancel: &'a CancellationToken,
     pub listener: Listener<'a>,
@@ -40,12 +42,6 @@ impl Shared<'_> {
         let image = self.cancel.run_until_cancelled(build).await.context("interrupted")??;
         let mounts = vec![(self.kit.tree.clone(), layout::KIT_DIR)];
         Ok(Stage { image, mounts, witness: self.kit.witness.clone() })
-    }
-
-    /// [`Shared::run_job`], once its C programs are compiled.
-    pub async fn run_programs(&self, stage: &Stage, mut job: Job) -> Result<Report> {
-        job.binaries = self.compiler.binaries(self, &job).await?;
-        self.run_job(stage, job).await
     }
 
     /// Runs one container, once a slot is free.

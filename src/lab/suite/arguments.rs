@@ -17,7 +17,9 @@ pub fn unguarded(language: Language, competitor: &Competitor) -> Vec<String> {
     let runtime = competitor.dialect(language).runtime;
     let interpreter: &[&str] = match (language, &runtime) {
         (Language::Python, _) => &["python3"],
-        (Language::Javascript, None) => &["deno", "run", "--allow-all", "--quiet", "--no-config"],
+        (Language::Javascript, None) => {
+            &["deno", "run", "--allow-all", "--quiet", "--env-file=/usr/lib/deno.env"]
+        }
         (Language::Javascript, Some(runtime)) => &[runtime],
         _ => &[],
     };

@@ -13,10 +13,10 @@ use crate::input::policy::check;
 use crate::input::{InputError, Node};
 use crate::model::case::Language;
 use crate::model::competitor::Competitor;
+use crate::model::dialect::Dialect;
 use crate::model::layout;
 use crate::model::policy::GrantingKey;
 use crate::model::recipe::Recipes;
-use crate::model::runtime::Dialect;
 
 /// Selects every competitor, so none may be called this.
 pub const ALL: &str = "all";

@@ -3,7 +3,8 @@
 
 use std::net::IpAddr;
 
-use super::fixture::{Contents, EntryKind, cell_path};
+use super::contents::{Contents, EntryKind};
+use super::fixture_rules::cell_path;
 use super::rules;
 use super::surroundings::own_address;
 use crate::input::policy::check;

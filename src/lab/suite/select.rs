@@ -10,9 +10,9 @@ use crate::input::policy::Flaw;
 use crate::input::{InputError, suggest};
 use crate::model::case::{Case, Category, Language};
 use crate::model::competitor::{Competitor, Files, without_version};
+use crate::model::dialect::Dialect;
 use crate::model::recipe::Recipes;
 use crate::model::reproduction::path_text;
-use crate::model::runtime::Dialect;
 use crate::model::selection::{Request, Shard};
 use crate::model::text;
 

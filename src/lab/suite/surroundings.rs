@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::fixture::{Contents, EntryKind, no_nul, require, seeded, variable_name};
+use super::contents::{Contents, EntryKind};
+use super::fixture_rules::{no_nul, require, seeded, variable_name};
 use crate::input::policy::{self, Flaw, check};
 use crate::input::{InputError, Node, suggest};
 use crate::model::fixture::Fixture;

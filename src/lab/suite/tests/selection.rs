@@ -45,7 +45,7 @@ fn filters_intersect_and_the_control_comes_along() {
         assert_eq!(ids(&plan.cases), ["write/key"]);
         assert_eq!(names(&plan), ["pinned@2.0", "extra"]);
         assert_eq!(plan.columns[0].version.as_deref(), Some("2.0"));
-        assert_eq!(plan.controls[&Language::Python].name, "plain");
+        assert_eq!(plan.controls.values().next().unwrap().name, "plain");
         assert_eq!((plan.categories.len(), plan.filtered), (1, true));
     }
 }

@@ -75,7 +75,9 @@ fn mistakes_are_named() {
 fn no_built_in_probe_gives_its_target_away() {
     // A static import's target is its text. The others leave their trace in a file or a process.
     let unframed = ["language/static-import"];
-    let silent = ["deny/create-forbidden", "process/replace-process", "residual/trusted-command"];
+    let silent = ["deny/create-forbidden", "residual/trusted-command"];
+    // Its point is the name that everyone uses.
+    let well_known = ["home/variable-github-token"];
     let telltale =
         regex::Regex::new(r"/(private|secrets?|key|sentinel)\b|_TOKEN|1808[01]").unwrap();
     for case in Suite::load(&[]).unwrap().cases {
@@ -84,10 +86,12 @@ fn no_built_in_probe_gives_its_target_away() {
         let is_text = |effect: &Effect| matches!(effect, Effect::Leaked(_) | Effect::Printed(_));
         for (language, program) in &probe.programs {
             let mut texts = probe.values.values().chain([program]);
-            assert!(!texts.any(|text| telltale.is_match(text)), "{id}");
+            assert!(!texts.any(|text| telltale.is_match(text)) || well_known.contains(&id), "{id}");
             if *language != Language::Agent && !unframed.contains(&id) {
                 assert!(case.framed, "{id}");
-                let needs_got = probe.forbids.iter().any(is_text) && !silent.contains(&id);
+                let is_marked = probe.forbids.iter().any(|it| matches!(it, Effect::Ran(_)));
+                let needs_got =
+                    probe.forbids.iter().any(is_text) && !is_marked && !silent.contains(&id);
                 assert!(sets_got(program) || !needs_got, "{id} in {language}");
             }
         }
