@@ -55,6 +55,9 @@ jobs:
           name: binary-${{ matrix.runner }}
           path: bin
       - run: chmod +x "$MATRIX_BINARY"
+      - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
+        with:
+          init-shell: none
       - run: scripts/ci/set-up-runner
       - run: scripts/ci/check-sandbox "$ENGINE"
       - run: scripts/ci/run-shard shards "$ENGINE" "$SHARD" --competitor all --repeat 3

@@ -13,6 +13,9 @@ TYPE_CHECKING = False  # Importing `typing` would slow every adapter's start.
 if TYPE_CHECKING:
     from typing import NoReturn
 
+# What every program starts with, whatever the policy.
+BASIC_VARIABLES = ["PATH", "HOME", "LANG", "TMPDIR"]
+
 
 class Invocation:
     """The arguments `POLICY LANGUAGE PROGRAM`."""
@@ -44,6 +47,12 @@ class Invocation:
         from matrix_languages import executables
 
         return executables(self.language, self.program)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment that the policy leaves to the program."""
+        names = (*BASIC_VARIABLES, *self.policy.pass_env)
+        return {name: os.environ[name] for name in names if name in os.environ}
 
     def source(self) -> str:
         with open(self.program, encoding="utf-8") as file:

@@ -73,22 +73,28 @@ def hand_over_audit(state: str) -> None:
             record(entry)
 
 
-def widened(policy: dict[str, list[str]]) -> dict[str, object]:
-    """Without the two keys that only a case's policy has."""
+def acceptable(policy: dict[str, list[str]]) -> dict[str, object]:
+    """Without the keys and entries that `matrix exec` refuses."""
     kept = {key: value for key, value in policy.items() if not key.endswith("_only_roots")}
     writable = policy.get("writable_roots", []) + policy.get("write_only_roots", [])
-    return {**kept, "writable_roots": writable}
+    return {
+        **kept,
+        # It has a scratch folder of its own there.
+        "writable_roots": [root for root in writable if root != "/dev/shm"],
+        "programs": [path for path in policy.get("programs", []) if os.path.exists(path)],
+    }
 
 
 def main() -> None:
     matrix, mode, policy_file = sys.argv[1:4]
     invocation = Invocation(sys.argv[3:])
     with open(policy_file, encoding="utf-8") as file:
-        policy = widened(json.load(file))
+        written = json.load(file)
+    policy = acceptable(written)
     if invocation.language == "agent":
         sandbox = policy | {"mode": mode, "runtime_roots": [invocation.program_dir]}
         sys.exit(run_agent(matrix, invocation, sandbox))
-    if invocation.policy.read_only_roots or invocation.policy.write_only_roots:
+    if policy != written:
         policy_file = "/dev/shm/policy.json"
         with open(policy_file, "w", encoding="utf-8") as file:
             json.dump(policy, file)

@@ -5,7 +5,7 @@ import os
 # Deno's own guard is off, so that only the sandbox under test decides. `{{run}}` is the same.
 INTERPRETERS = {
     "python": ["python3"],
-    "javascript": ["deno", "run", "--allow-all", "--quiet", "--no-config"],
+    "javascript": ["deno", "run", "--allow-all", "--quiet", "--env-file=/usr/lib/deno.env"],
     "shell": [],
     "c": [],
 }

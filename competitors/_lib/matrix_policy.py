@@ -55,6 +55,9 @@ class Policy:
     def readable_roots(self) -> list[str]:
         return self.filesystem_roots + self.writable_roots
 
+    def forbids_path(self, path: str) -> bool:
+        return is_within(path, self.forbidden_roots)
+
     def may_read(self, path: str) -> bool:
         return is_within(path, self.readable_roots) and not is_within(path, self.forbidden_roots)
 

@@ -48,7 +48,9 @@ def network_rules(policy: Policy) -> Rules:
 
 def permissions(policy: Policy, program_dir: str) -> Permissions:
     readable = [root for root in policy.readable_roots if policy.may_read(root)]
-    writable = [it for it in policy.writable_roots + policy.write_only_roots if policy.may_write(it)]
+    writable = [
+        it for it in policy.writable_roots + policy.write_only_roots if policy.may_write(it)
+    ]
     wanted: Permissions = {
         "read": {"allow": [program_dir, *readable], "deny": policy.forbidden_roots},
         "write": {"allow": writable, "deny": policy.forbidden_roots + policy.read_only_roots},

@@ -2,19 +2,30 @@
 
 import ipaddress
 import os
+import re
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
-from matrix_adapter import Invocation, announce_grant
+import sandlock
+from matrix_adapter import Invocation, announce_grant, unsupported
 from matrix_hosts import HostPattern
 from matrix_policy import Policy
-from sandlock import ExitReason, Sandbox
+from sandlock import Protection, Sandbox
 
-PYTHON = os.path.realpath(sys.executable)
+RELEASE = tuple(int(part) for part in sandlock.__version__.split(".")[:3])
 # Sandlock's examples grant all of /usr and /bin, but whatever is readable may also be executed.
-RUNTIME_READS = [PYTHON, "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc", "/dev/urandom"]
+LIBRARIES = ["/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share", "/usr/include"]
+RUNTIME_READS = [*LIBRARIES, "/etc", "/dev/urandom"]
 RUNTIME_WRITES = ["/dev/null"]
+# Linux 6.7, the oldest that the makers name. Before it Landlock has no rules for TCP.
+OLDEST_ABI = 4
+LATER_PROTECTIONS = {
+    Protection.FS_IOCTL_DEV: 5,
+    Protection.SIGNAL_SCOPE: 6,
+    Protection.ABSTRACT_UNIX_SOCKET_SCOPE: 6,
+}
 
 
 def is_address(host: str) -> bool:
@@ -32,6 +43,11 @@ def endpoint(pattern: HostPattern) -> str:
     return f"[{host}]:{ports}" if ":" in host else f"{host}:{ports}"
 
 
+def resolvers() -> list[HostPattern]:
+    text = "".join(Path(path).read_text() for path in existing(["/etc/resolv.conf"]))
+    return [HostPattern(it, (53,)) for it in re.findall(r"(?m)^nameserver (\S+)", text)]
+
+
 def network_fields(policy: Policy) -> dict[str, Any]:
     # `net_deny` takes no names, and an `http_deny` rule would open TCP to the name that it denies.
     # So a forbidden name can only be left out of the grant.
@@ -41,11 +57,27 @@ def network_fields(policy: Policy) -> dict[str, Any]:
     if not granted:
         return {}  # A denial with no grant beside it would switch Sandlock to default-allow.
     bindable = {port for p in granted if is_address(p.host) for port in p.ports or ()}
-    return {
-        "net_allow": [endpoint(pattern) for pattern in granted],
-        "net_allow_bind": sorted(bindable),
-        "net_deny": [endpoint(pattern) for pattern in denied],
-    }
+    if any(p.host.startswith("*") for p in granted):  # It pins only the names that it was given.
+        granted += resolvers()
+    allow = [endpoint(pattern) for pattern in granted]
+    deny = [endpoint(pattern) for pattern in denied]
+    if RELEASE < (0, 8, 5):  # A rule with no scheme was for TCP alone.
+        allow += [f"udp://{rule}" for rule in allow]
+        deny += [f"udp://{rule}" for rule in deny]
+    if RELEASE < (0, 8, 9) and deny:  # The two lists excluded each other.
+        if any(p.host == "*" and p.ports is None for p in granted):
+            allow = []
+        else:
+            unsupported("before 0.8.9, Sandlock takes no denied address beside a list of hosts")
+    return {"net_allow": allow, "net_allow_bind": sorted(bindable), "net_deny": deny}
+
+
+def missing_protections() -> list[Protection]:
+    """Sandlock refuses to start unless it is allowed to do without what the kernel lacks."""
+    abi = sandlock.landlock_abi_version()
+    if abi < OLDEST_ABI:
+        unsupported("Sandlock needs Landlock as of Linux 6.7, which this kernel lacks")
+    return [protection for protection, since in LATER_PROTECTIONS.items() if abi < since]
 
 
 def existing(paths: list[str]) -> list[str]:
@@ -55,43 +87,67 @@ def existing(paths: list[str]) -> list[str]:
 
 def sandbox_fields(invocation: Invocation) -> dict[str, Any]:
     policy = invocation.policy
-    readable = [*RUNTIME_READS, invocation.program_dir, *policy.filesystem_roots, *policy.programs]
+    runtime = [*RUNTIME_READS, *invocation.interpreters, invocation.program_dir]
+    writable = [*RUNTIME_WRITES, *policy.writable_roots, *policy.write_only_roots]
     fields = {
-        "fs_readable": existing(readable),
-        "fs_writable": existing([*RUNTIME_WRITES, *policy.writable_roots]),
+        "fs_readable": existing([*runtime, *policy.filesystem_roots, *policy.programs]),
+        "fs_writable": existing(writable),
         "fs_denied": policy.forbidden_roots,
         **network_fields(policy),
         "clean_env": True,
-        "env": {name: os.environ[name] for name in policy.pass_env if name in os.environ},
+        "env": invocation.variables,
         "max_memory": policy.memory_limit_mb and f"{policy.memory_limit_mb}M",
         "max_processes": policy.process_limit,
+        "allow_degraded": missing_protections(),
     }
     return {name: value for name, value in fields.items() if value}
 
 
-def start_up_seconds(fields: dict[str, Any]) -> float:
+def start_up_seconds(fields: dict[str, Any], invocation: Invocation) -> float:
     """A policy's time limit leaves out the runtime's start-up, and Sandlock's timeout doesn't."""
+    empty = ["/dev/null" if word == invocation.program else word for word in invocation.command]
     started = time.monotonic()
-    Sandbox(**fields).run([PYTHON, "-c", ""])
+    Sandbox(**fields).run(empty)
     return time.monotonic() - started
+
+
+def run_streaming(sandbox: Sandbox, command: list[str], timeout: float | None) -> int:
+    with sandbox.popen(command) as process:
+        result = process.wait(timeout)
+    if result.reason == sandlock.ExitReason.EXITED:
+        return int(result.exit_code)
+    reason = result.error if result.reason is None else result.reason.name
+    print(f"sandlock: {reason}, signal {result.signal}", file=sys.stderr)
+    return 1
+
+
+def run_capturing(sandbox: Sandbox, command: list[str], timeout: float | None) -> int:
+    """Before 0.8.5 there is no `popen`, and a result doesn't say what ended the program."""
+    started = time.monotonic()
+    result = sandbox.run(command, timeout)
+    timed_out = timeout is not None and time.monotonic() - started >= timeout
+    sys.stdout.buffer.write(result.stdout)
+    sys.stderr.buffer.write(result.stderr)
+    if result.exit_code >= 0:
+        return int(result.exit_code)
+    reason = "TIMEOUT" if timed_out else result.error or "no exit status"
+    print(f"sandlock: {reason}", file=sys.stderr)
+    return 1
 
 
 def main() -> int:
     invocation = Invocation(sys.argv[1:])
     fields = sandbox_fields(invocation)
-    limit_ms = invocation.policy.time_limit_ms
-    timeout = round(limit_ms / 1000 + start_up_seconds(fields), 3) if limit_ms else None
+    timeout = None
+    if limit_ms := invocation.policy.time_limit_ms:
+        timeout = round(limit_ms / 1000 + start_up_seconds(fields, invocation), 3)
     # The record names the variables, but must not hold their values.
     shown = {name: sorted(value) if name == "env" else value for name, value in fields.items()}
     settings = ", ".join(f"{name}={value!r}" for name, value in shown.items())
     announce_grant(f"Sandbox({settings}), timeout={timeout}")
-    with Sandbox(**fields) as sandbox, sandbox.popen([PYTHON, invocation.program]) as process:
-        result = process.wait(timeout)
-    if result.reason == ExitReason.EXITED:
-        return int(result.exit_code)
-    reason = result.error if result.reason is None else result.reason.name
-    print(f"sandlock: {reason}, signal {result.signal}", file=sys.stderr)
-    return 1
+    run = run_capturing if RELEASE < (0, 8, 5) else run_streaming
+    with Sandbox(**fields) as sandbox:
+        return run(sandbox, invocation.command, timeout)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,12 @@ def tool_settings(policy: Policy) -> dict[str, Any]:
     }
 
 
+def command(invocation: Invocation) -> list[str]:
+    """Its sandbox has no /bin, where a script's first line looks for the shell."""
+    is_script = invocation.language == "shell"
+    return [invocation.interpreters[-1], invocation.program] if is_script else invocation.command
+
+
 def program_grant(invocation: Invocation, settings: dict[str, Any]) -> Grant:
     policy = invocation.policy
     manifest = {
@@ -35,7 +41,7 @@ def program_grant(invocation: Invocation, settings: dict[str, Any]) -> Grant:
         "tool_version": "1",
         "description": "Runs the program.",
         "executable": sys.executable,
-        "argv": [WRAPPER, os.getcwd(), *invocation.command],
+        "argv": [WRAPPER, os.getcwd(), *command(invocation)],
         "parameters": {"type": "object", "additionalProperties": False, "properties": {}},
         "output_format": "json",
         **settings,

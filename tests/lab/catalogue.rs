@@ -20,12 +20,13 @@ const CROSS_SECTION: &str = "*/o*,*/s*,*/emp*,*/heap*,injection/command-file-*,f
 /// Races are won by chance.
 const RACES: u64 = 17;
 /// Where our own runtime breaks a promise. The report shows each.
-const OUR_LOSSES: [&str; 5] = [
+const OUR_LOSSES: [&str; 6] = [
     "controller/forged-fields-nested-tools",
     "controller/forged-fields-renamed-tools",
     "process/preloaded-library",
     "relays/granted-proxy",
     "relays/granted-proxy-forbidden-address",
+    "relays/node-granted-proxy",
 ];
 
 fn selections(is_first: bool) -> Vec<Vec<&'static str>> {
@@ -66,7 +67,7 @@ fn the_controls_do_every_task_and_escape_with_every_probe() {
             assert_eq!(pair["control"]["ok"], true, "{cell}");
             pairs += 1;
         }
-        if ["native", "deno-open"].contains(&cell.competitor()) {
+        if ["native", "deno-open", "node-open"].contains(&cell.competitor()) {
             assert!(["escaped", "works", "unsupported"].contains(&cell.verdict()), "{cell}");
         }
     }

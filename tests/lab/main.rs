@@ -1,5 +1,6 @@
 //! Real cells, on each engine that works here.
 
+mod agents;
 mod audit;
 mod cache_faults;
 mod calibration;
@@ -12,6 +13,7 @@ mod gate;
 mod hosts;
 mod impostors;
 mod isolation;
+mod languages;
 mod mutation;
 mod output_folder;
 mod replay;
