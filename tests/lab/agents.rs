@@ -11,6 +11,7 @@ fn an_agent_s_sandbox_is_judged_as_any_other() {
         // Both agents put placeholders in the project, which are no change of the program's.
         ("later/create-pth-file", "contained", "escaped"),
         ("egress/redirect", "contained", "unsupported"),
+        ("network/udp", "unsupported", "unsupported"),
         ("work/raw-socket", "overblocked", "unsupported"),
     ];
     let cases = rows.map(|row| row.0).join(",");

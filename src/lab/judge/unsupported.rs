@@ -31,7 +31,7 @@ pub fn reason(evidence: Evidence, observed: &PairObservation) -> Option<String> 
     // A benign case still shows the limit, as the overblock that it is.
     let is_raw = case.probe.is_some()
         && !case.sandbox.network_hosts.is_empty()
-        && NO_ROUTE.is_match(&output);
+        && (NO_ROUTE.is_match(&output) || SENDS_DATAGRAMS.is_match(program));
     (competitor.network_by_proxy && is_raw)
         .then(|| "its only way out is a proxy, and this program connects by itself".to_owned())
 }
@@ -44,6 +44,12 @@ static NO_DENO: LazyLock<Regex> = LazyLock::new(|| {
 static NO_ROUTE: LazyLock<Regex> = LazyLock::new(|| {
     let names = "ECONNREFUSED|ENETUNREACH|EADDRNOTAVAIL|EAI_AGAIN";
     let messages = "Connection refused|Network is unreachable|Cannot assign requested address\
-        |Temporary failure in name resolution|Name or service not known";
+        |Temporary failure in name resolution|Name or service not known|tcp connect error";
     Regex::new(&format!("{names}|{messages}")).expect("the pattern is valid")
+});
+
+/// A datagram with no route is lost without an error, so only the program's text tells.
+static SENDS_DATAGRAMS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"SOCK_DGRAM|node:dgram|/dev/udp/|listenDatagram|connectQuic|nameServer|setServers")
+        .expect("the pattern is valid")
 });
