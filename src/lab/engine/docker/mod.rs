@@ -5,6 +5,7 @@
 mod clean;
 mod connection;
 mod container;
+mod content;
 mod podman;
 mod upload;
 

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Seek;
-use std::path::{Path, PathBuf};
+use std::io::{self, Seek};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
@@ -16,6 +16,7 @@ use futures_util::TryStreamExt;
 use tokio::sync::OnceCell;
 use tokio_util::io::ReaderStream;
 
+use super::content::Content;
 use super::{Docker, container, found, unique};
 use crate::lab::docker::LABEL;
 use crate::lab::engine::Launch;
@@ -31,19 +32,6 @@ const FILLED: &str = "dev.matrix.filled";
 /// What this run knows the engine to have, and under which name.
 pub type Uploads = Mutex<HashMap<String, Arc<OnceCell<String>>>>;
 
-/// A folder, and files that are added to it or replace its own.
-#[derive(Clone)]
-struct Content {
-    folder: PathBuf,
-    extra: Vec<(&'static str, String)>,
-}
-
-impl Content {
-    fn of(folder: &Path) -> Self {
-        Content { folder: folder.to_owned(), extra: Vec::new() }
-    }
-}
-
 impl Docker {
     pub(super) async fn image(&self, image: &Image) -> Result<String> {
         let name = format!("{REPOSITORY}:{}", &image.digest[..32]);
@@ -58,7 +46,7 @@ impl Docker {
                 changes: vec![format!("LABEL {LABEL}={IMAGE_MARK}")],
                 ..Default::default()
             };
-            let body = bollard::body_try_stream(self.archive(Content::of(&image.root)).await?);
+            let body = bollard::body_try_stream(self.archive(Content::of(&image.root, "/")).await?);
             self.client
                 .create_image(Some(options), Some(body), None)
                 .try_collect::<Vec<_>>()
@@ -78,23 +66,24 @@ impl Docker {
         }
         let extra = Vec::from_iter(extra);
         let etc_digest = digest::of_value(&(&stage.image.digest, &extra));
-        let etc = (etc_digest, Content { folder: stage.image.root.join("etc"), extra }, "/etc");
+        let etc =
+            (etc_digest, Content { extra, ..Content::of(&stage.image.root.join("etc"), "/etc") });
         let trees = stage
             .mounts
             .iter()
-            .map(|(tree, place)| (tree.digest.clone(), Content::of(&tree.path), *place));
+            .map(|(tree, place)| (tree.digest.clone(), Content::of(&tree.path, place)));
         // A volume is on the engine's own filesystem. Some storage drivers make imports several times slower.
         let usr = stage.image.root.join("usr");
         let usr = usr
             .symlink_metadata()
             .is_ok_and(|it| it.is_dir())
-            .then(|| (stage.image.digest.clone(), Content::of(&usr), "/usr"));
+            .then(|| (stage.image.digest.clone(), Content::of(&usr, "/usr")));
         let mut mounts = Vec::new();
-        for (digest, content, place) in trees.chain([etc]).chain(usr) {
+        for (digest, content) in trees.chain([etc]).chain(usr) {
             let name = format!("matrix-{}", &digest[..32]);
             let send = async || self.volume(&name, &content, image).await;
             let volume = self.once(&name, &content.folder, send).await?;
-            mounts.push(container::volume_mount(&volume, place, true));
+            mounts.push(container::volume_mount(&volume, content.place, true));
         }
         Ok(mounts)
     }
@@ -186,18 +175,9 @@ impl Docker {
 
     async fn archive(&self, content: Content) -> Result<ReaderStream<tokio::fs::File>> {
         let spool = tempfile::tempfile_in(self.cache.root())?;
-        let pack = move || -> std::io::Result<File> {
-            let mut archive = tar::Builder::new(std::io::BufWriter::new(spool));
-            archive.mode(tar::HeaderMode::Deterministic);
-            archive.follow_symlinks(false);
-            archive.sparse(false);
-            archive.append_dir_all(".", &content.folder)?;
-            for (name, text) in content.extra {
-                let mut header = tar::Header::new_gnu();
-                header.set_mode(0o644);
-                header.set_size(text.len() as u64);
-                archive.append_data(&mut header, name, text.as_bytes())?;
-            }
+        let pack = move || -> io::Result<File> {
+            let mut archive = tar::Builder::new(io::BufWriter::new(spool));
+            content.pack(&mut archive)?;
             let mut spool = archive.into_inner()?.into_inner()?;
             spool.rewind()?;
             Ok(spool)
