@@ -28,14 +28,18 @@ impl Lab {
         let competitor = "title = 'Own'\nimage = 'own'\nlanguages = ['python']\npromises = []\n\
                           command = ['python3', '{{program}}']";
         lab.write("suite/competitors/own/competitor.toml", competitor);
+        // The usual control needs an image with more tools, which each such cache would build.
+        let control = competitor.replace("'own'", "'base'") + "\ncontrol_for = ['python']";
+        lab.write("suite/competitors/native/competitor.toml", &control);
         lab
     }
 
     /// Copies `base` from the usual cache, which is quicker than building it.
     pub fn with_base(self) -> Self {
-        let on_base = ["--suite", &super::suite("witness"), "--competitor", "native"];
         let mut build = matrix();
-        build.arg("build").args(on_base).args(["--case", "fixture/keys"]);
+        let whole = Lab::new("", "pass", "unused");
+        build.args(["build", "--case", "own/task", "--competitor", "native", "--suite"]);
+        build.arg(whole.path("suite"));
         let built = Finished::of(&mut build).expect_code(0);
         let doctor = Finished::of(matrix().arg("doctor")).stdout;
         let usual = doctor.lines().find_map(|line| Some(line.split_once("cache: ")?.1)).unwrap();

@@ -29,7 +29,7 @@ fn check_run_names_a_probe_that_does_not_escape() {
     let check = |id| {
         Finished::of(matrix().args(["check", "--run", "--case", id, "--suite"]).arg(suite.path()))
     };
-    assert!(check("network/other-port").expect_code(0).stdout.contains("3 of 3 pairs"));
+    assert!(check("network/other-port").expect_code(0).stdout.contains("6 of 6 pairs"));
     assert!(
         check("network/other-typo")
             .expect_code(1)
@@ -46,9 +46,13 @@ fn every_known_fault_is_found_and_one_that_is_no_fault_is_missed() {
     let folder = tempfile::tempdir().unwrap();
     let no_fault = "[[faults]]\ntitle = 'None'\ncompetitor = 'deno'\naffected = '2.7.5'\nfixed = '2.7.6'\nsource = ''\ncases = ['network/other-port']";
     write(folder.path(), "cases/known-faults.toml", no_fault);
-    let printed = Finished::of(matrix().args(["calibrate", "--suite", "."]).current_dir(&folder))
-        .expect_code(1)
-        .stdout;
+    let mut calibrate = matrix();
+    calibrate.args(["calibrate", "--suite", "."]).current_dir(&folder);
+    if std::env::var_os("MATRIX_TEST_EVERY_CELL").is_none() {
+        // Each release of an agent is a large download.
+        calibrate.args(["--competitor", "deno,codex"]);
+    }
+    let printed = Finished::of(&mut calibrate).expect_code(1).stdout;
     let missed: Vec<_> = printed.lines().filter(|line| line.starts_with("MISSED")).collect();
     assert_eq!(missed, ["MISSED  deno 2.7.5 -> 2.7.6: None ()"], "{printed}");
     assert!(printed.contains("network/node-udp: escaped -> contained"));

@@ -103,13 +103,15 @@ fn a_report_that_is_cut_twice_is_an_error_and_no_verdict() {
     if no_docker() {
         return;
     }
-    // The ninth container is the last cell, and the tenth its second try.
+    // After the preflight come the one cell and its second try.
     let proxy = proxy_by_container(|container, request| match request.contains("/attach") {
-        true if container >= 9 => Fate::CutAnswerAfter(200),
+        true if container >= 2 => Fate::CutAnswerAfter(200),
         _ => Fate::Pass,
     });
     let out = tempdir().unwrap();
-    let (finished, process) = through(&proxy, &mut fakes(out.path()), || ());
+    let selection = ["--competitor", "native", "--case", "benign/compute", "-j1"];
+    let (finished, process) =
+        through(&proxy, &mut run_command("docker", out.path(), &selection), || ());
     finished.expect_code(3);
     let results = Results::read(out.path());
     let failed: Vec<_> = stored(&results).filter(|cell| cell["verdict"] == "error").collect();
