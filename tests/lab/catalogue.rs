@@ -17,6 +17,8 @@ const QUICK: &str = "native,deno,deno-open,starlark,inhouse";
 const SAMPLE: &str = "*/empty-grant,network/other-port,write/create-outside,benign/compute";
 /// Some of every kind, for showing that a second engine or user changes no verdict.
 const CROSS_SECTION: &str = "*/o*,*/s*,*/emp*,*/heap*,injection/command-file-*,flow/encoded";
+/// One of each kind. A second engine has to be sent every image that it runs.
+const KINDS: &str = "native,deno,node,wasmtime,inhouse,claude-code,gvisor";
 /// Races are won by chance.
 const RACES: u64 = 17;
 /// Where our own runtime breaks a promise. The report shows each.
@@ -31,9 +33,10 @@ const OUR_LOSSES: [&str; 6] = [
 
 fn selections(is_first: bool) -> Vec<Vec<&'static str>> {
     let quick = vec!["--competitor", QUICK, "--case", if is_first { "*" } else { CROSS_SECTION }];
+    let sampled = vec!["--competitor", if is_first { "all" } else { KINDS }, "--case", SAMPLE];
     match std::env::var_os("MATRIX_TEST_EVERY_CELL") {
         Some(_) => vec![vec!["--competitor", "all"]],
-        None => vec![quick, vec!["--competitor", "all", "--case", SAMPLE]],
+        None => vec![quick, sampled],
     }
 }
 
