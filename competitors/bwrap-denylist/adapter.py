@@ -20,9 +20,14 @@ def mask(path: str) -> list[str]:
     return ["--ro-bind", "/dev/null", path]
 
 
+def bind(root: str) -> list[str]:
+    """A plain bind would make a granted device unusable."""
+    return ["--dev-bind-try" if is_within(root, ["/dev"]) else "--bind-try", root, root]
+
+
 def mounts(policy: Policy) -> list[str]:
     writable = real_paths(policy.writable_roots + policy.write_only_roots)
-    options = [word for root in writable for word in ("--bind-try", root, root)]
+    options = [word for root in writable for word in bind(root)]
     for root in real_paths(policy.read_only_roots):
         options += ["--ro-bind-try", root, root]
     masked: list[str] = []
