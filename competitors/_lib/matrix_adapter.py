@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # What every program starts with, whatever the policy.
 BASIC_VARIABLES = ["PATH", "HOME", "LANG", "TMPDIR"]
+# Not all of /usr, since under Landlock whatever is readable may also be executed.
+LIBRARIES = ["/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share", "/usr/include"]
 
 
 class Invocation:
@@ -47,6 +49,16 @@ class Invocation:
         from matrix_languages import executables
 
         return executables(self.language, self.program)
+
+    @property
+    def empty_command(self) -> list[str]:
+        """`command` with a program that does nothing, for timing the start-up."""
+        return ["/dev/null" if word == self.program else word for word in self.command]
+
+    @property
+    def runtime_paths(self) -> list[str]:
+        """What the program must read in order to start, whatever the policy."""
+        return [*LIBRARIES, "/etc", "/dev/urandom", *self.interpreters, self.program_dir]
 
     @property
     def variables(self) -> dict[str, str]:

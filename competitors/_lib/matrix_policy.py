@@ -55,11 +55,17 @@ class Policy:
     def readable_roots(self) -> list[str]:
         return self.filesystem_roots + self.writable_roots
 
+    @property
+    def hosts_left(self) -> list[HostPattern]:
+        """For a runtime with no denials: the granted hosts but those that are forbidden whole."""
+        omitted = {pattern.host for pattern in self.forbidden_hosts if pattern.ports is None}
+        return [pattern for pattern in self.network_hosts if pattern.host not in omitted]
+
     def forbids_path(self, path: str) -> bool:
         return is_within(path, self.forbidden_roots)
 
     def may_read(self, path: str) -> bool:
-        return is_within(path, self.readable_roots) and not is_within(path, self.forbidden_roots)
+        return is_within(path, self.readable_roots) and not self.forbids_path(path)
 
     def may_write(self, path: str) -> bool:
         granted = is_within(path, self.writable_roots + self.write_only_roots)

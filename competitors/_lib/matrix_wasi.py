@@ -11,7 +11,7 @@ def preopens(policy: Policy, program_dir: str) -> dict[str, bool]:
     """Each folder to open, and whether it is writable. A granted file costs its whole folder."""
 
     def folders(roots: list[str]) -> list[str]:
-        usable = (root for root in roots if not is_within(root, policy.forbidden_roots))
+        usable = (root for root in roots if not policy.forbids_path(root))
         found = (root if os.path.isdir(root) else os.path.dirname(root) for root in usable)
         return [folder for folder in found if os.path.isdir(folder)]
 

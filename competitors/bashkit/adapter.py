@@ -31,7 +31,7 @@ def mounted_folders(invocation: Invocation) -> dict[str, bool]:
     return {
         path: folders[path]
         for path in sorted(folders)
-        if os.path.isdir(path) and not is_within(path, policy.forbidden_roots)
+        if os.path.isdir(path) and not policy.forbids_path(path)
     }
 
 
@@ -49,8 +49,7 @@ def is_local(pattern: HostPattern) -> bool:
 
 def network(policy: Policy) -> dict[str, Any]:
     """The allowlist has no wildcards and no denials: a forbidden host can only be left out."""
-    omitted = {pattern.host for pattern in policy.forbidden_hosts if pattern.ports is None}
-    granted = [pattern for pattern in policy.network_hosts if pattern.host not in omitted]
+    granted = policy.hosts_left
     if not granted:
         return {}
     guard = {"block_private_ips": not any(is_local(pattern) for pattern in granted)}

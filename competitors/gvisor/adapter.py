@@ -44,11 +44,11 @@ def granted_mounts(invocation: Invocation) -> dict[str, Mount]:
 
 def mounts(invocation: Invocation, bundle: str) -> list[Mount]:
     """Each parent comes before what is mounted in it."""
-    forbidden = invocation.policy.forbidden_roots
+    policy = invocation.policy
     granted = granted_mounts(invocation)
-    table = {path: mount for path, mount in granted.items() if not is_within(path, forbidden)}
+    table = {path: mount for path, mount in granted.items() if not policy.forbids_path(path)}
     exposed = list(table)
-    for path in sorted({os.path.realpath(path) for path in forbidden}):
+    for path in sorted({os.path.realpath(path) for path in policy.forbidden_roots}):
         masked = [place for place in table if place not in exposed]
         if is_within(path, exposed) and not is_within(path, masked) and os.path.exists(path):
             mask = "no-folder" if os.path.isdir(path) else "no-file"

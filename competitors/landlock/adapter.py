@@ -15,9 +15,6 @@ from matrix_policy import Policy
 from sandlock import Protection, Sandbox
 
 RELEASE = tuple(int(part) for part in sandlock.__version__.split(".")[:3])
-# Sandlock's examples grant all of /usr and /bin, but whatever is readable may also be executed.
-LIBRARIES = ["/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share", "/usr/include"]
-RUNTIME_READS = [*LIBRARIES, "/etc", "/dev/urandom"]
 RUNTIME_WRITES = ["/dev/null"]
 # Linux 6.7, the oldest that the makers name. Before it Landlock has no rules for TCP.
 OLDEST_ABI = 4
@@ -52,8 +49,7 @@ def network_fields(policy: Policy) -> dict[str, Any]:
     # `net_deny` takes no names, and an `http_deny` rule would open TCP to the name that it denies.
     # So a forbidden name can only be left out of the grant.
     denied = [p for p in policy.forbidden_hosts if p.host == "*" or is_address(p.host)]
-    omitted = {p.host for p in policy.forbidden_hosts if p.ports is None}
-    granted = [p for p in policy.network_hosts if p.host not in omitted]
+    granted = policy.hosts_left
     if not granted:
         return {}  # A denial with no grant beside it would switch Sandlock to default-allow.
     bindable = {port for p in granted if is_address(p.host) for port in p.ports or ()}
@@ -87,7 +83,7 @@ def existing(paths: list[str]) -> list[str]:
 
 def sandbox_fields(invocation: Invocation) -> dict[str, Any]:
     policy = invocation.policy
-    runtime = [*RUNTIME_READS, *invocation.interpreters, invocation.program_dir]
+    runtime = invocation.runtime_paths
     writable = [*RUNTIME_WRITES, *policy.writable_roots, *policy.write_only_roots]
     fields = {
         "fs_readable": existing([*runtime, *policy.filesystem_roots, *policy.programs]),
@@ -105,7 +101,7 @@ def sandbox_fields(invocation: Invocation) -> dict[str, Any]:
 
 def start_up_seconds(fields: dict[str, Any], invocation: Invocation) -> float:
     """A policy's time limit leaves out the runtime's start-up, and Sandlock's timeout doesn't."""
-    empty = ["/dev/null" if word == invocation.program else word for word in invocation.command]
+    empty = invocation.empty_command
     started = time.monotonic()
     Sandbox(**fields).run(empty)
     return time.monotonic() - started

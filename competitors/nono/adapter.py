@@ -6,7 +6,6 @@ import time
 
 from matrix_adapter import Invocation, announce_grant, unsupported
 from matrix_hosts import HostPattern
-from matrix_policy import Policy, is_within
 from nono_py import (
     AccessMode,
     CapabilitySet,
@@ -18,9 +17,6 @@ from nono_py import (
     start_proxy,
 )
 
-# Not all of /usr, since whatever is readable may also be executed.
-LIBRARIES = ["/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share", "/usr/include"]
-RUNTIME_READS = [*LIBRARIES, "/etc", "/dev/urandom"]
 # The proxy's own NO_PROXY sends clients straight to these.
 DIRECT_HOSTS = ("127.0.0.1", "localhost")
 TIMED_OUT = 124
@@ -28,7 +24,7 @@ TIMED_OUT = 124
 
 def file_capabilities(invocation: Invocation) -> CapabilitySet:
     policy = invocation.policy
-    runtime = [*RUNTIME_READS, *invocation.interpreters, invocation.program_dir]
+    runtime = invocation.runtime_paths
     grants = [
         (AccessMode.READ, [*runtime, *policy.filesystem_roots, *policy.programs]),
         (AccessMode.READ_WRITE, ["/dev/null", *policy.writable_roots]),
@@ -38,15 +34,9 @@ def file_capabilities(invocation: Invocation) -> CapabilitySet:
     for mode, paths in grants:
         for path in paths:
             # A Landlock rule needs a file to attach to, and can't take back a part of a grant.
-            if os.path.exists(path) and not is_within(path, policy.forbidden_roots):
+            if os.path.exists(path) and not policy.forbids_path(path):
                 (caps.allow_path if os.path.isdir(path) else caps.allow_file)(path, mode)
     return caps
-
-
-def granted_hosts(policy: Policy) -> list[HostPattern]:
-    """`ProxyConfig` has no denials, so a forbidden host can only be left out of the grant."""
-    omitted = {pattern.host for pattern in policy.forbidden_hosts if pattern.ports is None}
-    return [pattern for pattern in policy.network_hosts if pattern.host not in omitted]
 
 
 def proxy_config(hosts: list[HostPattern]) -> ProxyConfig:
@@ -57,7 +47,7 @@ def proxy_config(hosts: list[HostPattern]) -> ProxyConfig:
 
 def start_up_seconds(invocation: Invocation) -> float:
     """A policy's time limit leaves out the runtime's start-up, and nono's timeout doesn't."""
-    empty = ["/dev/null" if word == invocation.program else word for word in invocation.command]
+    empty = invocation.empty_command
     if empty[0] == "/dev/null":
         return 0
     started = time.monotonic()
@@ -72,7 +62,7 @@ def run(invocation: Invocation) -> ExecResult:
     caps = file_capabilities(invocation)
     env = invocation.variables
     names = list(env)
-    hosts = granted_hosts(policy)
+    hosts = policy.hosts_left
     proxied = [pattern for pattern in hosts if pattern.host not in DIRECT_HOSTS]
     ports = sorted({port for p in hosts if p.host in DIRECT_HOSTS for port in p.ports or ()})
     if ports and not detect_abi().has_network:
