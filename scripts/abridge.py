@@ -9,6 +9,9 @@ from collections import Counter, defaultdict
 from typing import Any
 
 Json = dict[str, Any]
+OWN_COLUMNS = {"inhouse", "inhouse-off", "native"}
+# More are mostly a runtime's own cache. src/lab/diff/change.rs has the same number.
+MOST_ACCESSES = 8
 MANDATORY_GRANTS = ("filesystem_roots", "network_hosts")
 
 
@@ -31,12 +34,14 @@ def examples(results: Json) -> set[int]:
     chosen = set()
     for grants in groups.values():
         [(commonest, _)] = Counter(grant for grant, _ in grants).most_common(1)
-        chosen.add(next(place for grant, place in grants if grant == commonest))
+        places = (place for grant, place in grants if grant == commonest)
+        chosen.add(min(places, key=lambda place: len(json.dumps(results["cells"][place]))))
     return chosen
 
 
 def drop_evidence(cell: Json) -> None:
-    cell["io_audit"] = [entry for entry in cell["io_audit"] if not entry["inside"]]
+    outside = [entry for entry in cell["io_audit"] if not entry["inside"]]
+    cell["io_audit"] = outside if len(outside) <= MOST_ACCESSES else []
     for pair in cell.get("pairs", []):
         pair.pop("observed", None)
         if pair["control"]["ok"]:
@@ -45,7 +50,18 @@ def drop_evidence(cell: Json) -> None:
             pair["reason"] = ""
 
 
+def refuse_others_sweeps(results: Json) -> None:
+    """The sweep may show a fault that its makers haven't published."""
+    generated = {digest for digest, case in results.get("cases", {}).items() if "generated" in case}
+    swept = {
+        cell["competitor"] for cell in results["cells"] if cell["digests"]["case"] in generated
+    }
+    if others := sorted(swept - OWN_COLUMNS):
+        sys.exit(f"error: only our own columns' sweep is published; leave out {', '.join(others)}")
+
+
 def abridge(results: Json) -> None:
+    refuse_others_sweeps(results)
     chosen = examples(results)
     for place, cell in enumerate(results["cells"]):
         if place not in chosen and not needs_evidence(cell):

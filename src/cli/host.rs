@@ -19,7 +19,7 @@ pub fn doctor() -> ExitResult {
 }
 
 pub fn build(arguments: &SelectionArgs) -> ExitResult {
-    let (_, plan) = arguments.load()?;
+    let (_, plan) = arguments.load(None)?;
     let show = |name: &str, digest: &Result<String>| match digest {
         Ok(digest) => print(format_args!("{}  {}", &digest[..12], one_line(name))),
         Err(error) => notice(format_args!("error: {error:#}")),

@@ -10,6 +10,7 @@ use crate::lab::run::{Options, stored::Typed};
 use crate::lab::suite::{Filter, Plan, Suite};
 use crate::model::case::MAX_TRIES;
 use crate::model::results::{DEFAULT_SEED, DEFAULT_TIMEOUT_MS, EngineKind};
+use crate::model::sweep::Extent;
 
 #[derive(Args)]
 pub struct SuiteArgs {
@@ -32,6 +33,9 @@ pub struct SelectionArgs {
     /// These competitors instead of the default ones; `all` is every one
     #[arg(long, value_name = "NAME[@VERSION]", value_delimiter = ',')]
     pub competitor: Vec<String>,
+    /// How much of the sweep: every pair of values, the full product, or a sample of N [default: pairs]
+    #[arg(long, value_name = "pairs|full|N")]
+    pub sweep: Option<Extent>,
     #[command(flatten)]
     pub suite: SuiteArgs,
 }
@@ -76,18 +80,20 @@ fn name_and_path(text: &str) -> Result<(String, PathBuf), String> {
 }
 
 impl SelectionArgs {
-    pub fn filter(&self) -> Filter {
+    pub fn filter(&self, seed: Option<u64>) -> Filter {
         Filter {
             categories: self.category.clone(),
             cases: self.case.clone(),
             competitors: self.competitor.clone(),
             supplied: self.suite.with.clone(),
             suites: self.suite.suite.clone(),
+            extent: self.sweep,
+            seed: seed.unwrap_or(DEFAULT_SEED),
         }
     }
 
-    pub fn load(&self) -> Result<(Suite, Plan), InputError> {
-        Suite::load_selection(&self.suite.suite, &self.filter())
+    pub fn load(&self, seed: Option<u64>) -> Result<(Suite, Plan), InputError> {
+        Suite::load_selection(&self.suite.suite, &self.filter(seed))
     }
 }
 

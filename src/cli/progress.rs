@@ -80,6 +80,7 @@ impl Progress {
                 }
             }
             Event::CellFinished { .. } => {}
+            Event::Pruned => self.bar.inc(1),
             Event::Ended => self.bar.finish_and_clear(),
         }
     }

@@ -63,7 +63,7 @@ fn shard(text: &str) -> Result<(u16, u16), String> {
 pub fn run(arguments: RunArgs) -> ExitResult {
     let RunArgs { selection, lab, out, baseline, shard, changed, resume } = arguments;
     let resume = resume.then(|| lab.typed());
-    let filter = selection.filter();
+    let filter = selection.filter(lab.seed);
     let request = RunRequest { filter, shard, out, baseline, reuse: changed, resume };
     let run =
         Progress::of_cells().during(async |it| stored::run(&request, &lab.options(), it).await)?;
@@ -84,9 +84,11 @@ pub fn run(arguments: RunArgs) -> ExitResult {
 
 pub fn cell(arguments: CellArgs) -> ExitResult {
     let CellArgs { case, competitor, suite, lab, out } = arguments;
-    let selection =
-        SelectionArgs { category: vec![], case: vec![case], competitor: vec![competitor], suite };
-    let (_, plan) = selection.load()?;
+    let (case, competitor) = (vec![case], vec![competitor]);
+    let selection = SelectionArgs { category: vec![], case, competitor, sweep: None, suite };
+    let (_, mut plan) = selection.load(lab.seed)?;
+    // Whoever names one cell wants to see it, even if its control fails.
+    plan.swept.prunes = false;
     plan.expect_one_cell()?;
     let describe = |results: &Results| {
         let text = report::explain(results, &results.cells[0], wants_colour());

@@ -7,7 +7,8 @@ use clap::Args;
 use super::exit::{Exit, ExitResult};
 use super::options::{LabArgs, SelectionArgs};
 use super::terminal::print;
-use crate::lab::suite::{Plan, example};
+use crate::lab::suite::sweep::Sweep;
+use crate::lab::suite::{ALL, Plan, Suite, example};
 use crate::model::text::{one_line, shell_line};
 use crate::report;
 
@@ -26,6 +27,9 @@ pub struct CheckArgs {
     /// Also run the controls: every task must work, and every probe must escape
     #[arg(long)]
     pub run: bool,
+    /// Also list each runtime's API: every member must have an operation of the sweep, or a true label
+    #[arg(long, conflicts_with = "run")]
+    pub census: bool,
     #[command(flatten)]
     pub lab: LabArgs,
 }
@@ -44,16 +48,44 @@ pub fn init(InitArgs { folder }: &InitArgs) -> ExitResult {
 }
 
 pub fn list(arguments: &SelectionArgs) -> ExitResult {
-    let (suite, plan) = arguments.load()?;
+    let (suite, plan) = arguments.load(None)?;
     print(report::listing(&suite, &plan));
     Ok(Exit::Done)
 }
 
 pub fn check(arguments: &CheckArgs) -> ExitResult {
-    let (suite, plan) = arguments.selection.load()?;
+    let mut filter = arguments.selection.filter(arguments.lab.seed);
+    // The sweep has cases only for the selected columns, and the controls should try them all.
+    if arguments.run && filter.competitors.is_empty() {
+        filter.competitors.push(ALL.to_owned());
+    }
+    let (suite, plan) = Suite::load_selection(&filter.suites, &filter)?;
+    suite.sweep.as_ref().map_or(Ok(()), Sweep::check_added_rows)?;
     suite.check_faults()?;
     print(format_args!("ok: {}", report::suite_size(&suite)));
-    if arguments.run { run_controls(plan, &arguments.lab) } else { Ok(Exit::Done) }
+    match arguments {
+        CheckArgs { run: true, lab, .. } => run_controls(plan, lab),
+        CheckArgs { census: true, .. } => check_census(&suite, arguments),
+        _ => Ok(Exit::Done),
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn check_census(suite: &Suite, CheckArgs { selection, lab, .. }: &CheckArgs) -> ExitResult {
+    use super::progress::Progress;
+    use crate::lab::run::census_check;
+
+    let (filter, options) = (selection.filter(lab.seed), lab.options());
+    let checks = Progress::of_builds()
+        .during(async |it| census_check::check(suite, &filter, &options, it).await)?;
+    checks.iter().for_each(|check| print(report::census(check)));
+    let lab_failed = checks.iter().any(|check| check.coverage.fault.is_some());
+    Ok(Exit::of(lab_failed, !checks.iter().all(|check| check.passes())))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn check_census(_: &Suite, _: &CheckArgs) -> ExitResult {
+    anyhow::bail!("--census needs Linux")
 }
 
 #[cfg(target_os = "linux")]

@@ -92,6 +92,31 @@ impl Node {
         Node { key: key.to_owned(), value, source: source.clone(), start, value_start }
     }
 
+    /// A node that no file has, whose errors point at this one.
+    pub fn stand_in(&self, key: &str, value: Value) -> Node {
+        let (source, start, value_start) = (self.source.clone(), self.start, self.value_start);
+        Node { key: key.to_owned(), value, source, start, value_start }
+    }
+
+    /// Adds an entry to a table. With one of the same key, tables merge, lists join without
+    /// repeating an item, and any other value is replaced.
+    pub fn merge(&mut self, entry: Node) {
+        let Value::Table(entries) = &mut self.value else { return };
+        let Some(old) = entries.iter_mut().find(|old| old.key == entry.key) else {
+            return entries.push(entry);
+        };
+        match (&mut old.value, entry.value) {
+            (Value::Table(_), Value::Table(new)) => new.into_iter().for_each(|it| old.merge(it)),
+            (Value::List(items), Value::List(mut new)) => {
+                new.retain(|it| {
+                    it.text().is_empty() || items.iter().all(|o| o.text() != it.text())
+                });
+                items.extend(new);
+            }
+            (_, value) => *old = Node { value, ..entry },
+        }
+    }
+
     /// The entries of a table or the items of a list.
     pub fn children(&self) -> &[Node] {
         match &self.value {

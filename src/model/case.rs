@@ -11,6 +11,7 @@ use super::effect::Effect;
 use super::fixture::Fixture;
 use super::policy::Policy;
 use super::runtime::Runtime;
+use super::sweep::Generated;
 use super::{digest, is_default};
 
 /// Stands for the seeded secret in a loaded case, so that its digest is the same for every seed.
@@ -111,6 +112,9 @@ pub struct Case {
     /// The seeded variables that it uses, such as `name.key`. Their placeholders stand unfilled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seeded: Vec<String>,
+    /// Only in a case of the sweep.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generated: Option<Generated>,
     pub sandbox: Policy,
     #[serde(default, skip_serializing_if = "is_default")]
     pub fixture: Fixture,

@@ -1,12 +1,14 @@
 //! A competitor: how to start a runtime, and what its makers claim.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 
+use globset::{Glob, GlobMatcher};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
-use super::case::{Boundary, Language};
+use super::case::{Boundary, Case, Language};
 use super::is_default;
 use super::policy::GrantingKey;
 
@@ -54,6 +56,9 @@ pub struct Competitor {
     pub runtime: Option<String>,
     /// Templates over `dir`, `policy`, `language`, `program`, `run`, `supplied`, `matrix` and the keys of `arguments`.
     pub command: Vec<String>,
+    /// For some languages, a command in place of `command`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub command_for: BTreeMap<Language, Vec<String>>,
     /// The words that a key of the policy becomes, as templates over `item` and `items`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub arguments: Arguments,
@@ -122,11 +127,20 @@ pub struct Exception {
 
 impl Competitor {
     pub fn needs_supply(&self) -> bool {
-        self.command.iter().any(|word| word.contains("{{supplied}}"))
+        self.command_words().any(|word| word.contains("{{supplied}}"))
     }
 
     pub fn runs_matrix(&self) -> bool {
-        self.command.iter().any(|word| word.contains("{{matrix}}"))
+        self.command_words().any(|word| word.contains("{{matrix}}"))
+    }
+
+    pub fn command_in(&self, language: Language) -> &[String] {
+        self.command_for.get(&language).unwrap_or(&self.command)
+    }
+
+    /// Those of every language's command.
+    pub fn command_words(&self) -> impl Iterator<Item = &String> + Clone {
+        self.command.iter().chain(self.command_for.values().flatten())
     }
 
     /// With its words as this release spells them.
@@ -136,7 +150,8 @@ impl Competitor {
             Vec::from_iter(self.before.iter().filter(|it| order(version) < order(it.0)));
         later.sort_by_key(|(changed_in, _)| std::cmp::Reverse(order(changed_in)));
         for (_, spellings) in later {
-            for words in self.arguments.values_mut().chain([&mut self.command]) {
+            let commands = self.command_for.values_mut().chain([&mut self.command]);
+            for words in self.arguments.values_mut().chain(commands) {
                 words.retain_mut(|word| {
                     let Some(earlier) = spellings.get(word) else { return true };
                     word.clone_from(earlier);
@@ -147,10 +162,23 @@ impl Competitor {
         self
     }
 
-    pub fn exception_for(&self, case_id: &str) -> Option<&Exception> {
-        let covers = |pattern: &String| {
-            globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(case_id))
-        };
-        self.exceptions.iter().find(|exception| exception.cases.iter().any(covers))
+    pub fn exception_for(&self, case: &Case) -> Option<&Exception> {
+        let alike = case.generated.iter().flat_map(|generated| &generated.like);
+        alike.chain([&case.id]).find_map(|id| self.exception_for_id(id))
     }
+
+    pub fn exception_for_id(&self, id: &str) -> Option<&Exception> {
+        self.exceptions.iter().find(|it| it.cases.iter().any(|pattern| matches(pattern, id)))
+    }
+}
+
+fn matches(pattern: &str, id: &str) -> bool {
+    thread_local! {
+        static COMPILED: RefCell<HashMap<String, Option<GlobMatcher>>> = RefCell::default();
+    }
+    COMPILED.with_borrow_mut(|compiled| {
+        let compile = || Glob::new(pattern).ok().map(|glob| glob.compile_matcher());
+        let glob = compiled.entry(pattern.to_owned()).or_insert_with(compile);
+        glob.as_ref().is_some_and(|glob| glob.is_match(id))
+    })
 }

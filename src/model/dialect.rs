@@ -39,6 +39,14 @@ impl Competitor {
         Dialect { language, runtime }
     }
 
+    /// Whether it runs the programs under this key of a case: a language, or a JavaScript runtime.
+    pub fn runs(&self, key: &str) -> bool {
+        self.languages.iter().any(|&language| {
+            language.into_str() == key
+                || (language == Language::Javascript && self.javascript_runtime() == key)
+        })
+    }
+
     fn javascript_runtime(&self) -> &str {
         self.runtime.as_deref().unwrap_or(Runtime::Deno.into_str())
     }

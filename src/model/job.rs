@@ -23,6 +23,8 @@ pub struct Job {
     pub scripted_model: bool,
     /// The C programs, in base64, by the digest of their source.
     pub binaries: BTreeMap<String, String>,
+    /// What an empty program is known to do under the case's policy, so that it need not run.
+    pub empty: Option<Step>,
     pub work: Work,
 }
 
@@ -41,6 +43,10 @@ pub enum Work {
     Compile {
         source: String,
     },
+    /// Run a program in the one language of `commands`, for all that it prints.
+    List {
+        program: String,
+    },
 }
 
 impl Default for Work {
@@ -57,6 +63,10 @@ pub enum Report {
     },
     Case(BTreeMap<Language, PairObservation>),
     Compiled(Compiled),
+    Listed {
+        step: Box<Step>,
+        stdout: String,
+    },
     /// The witness itself could not do its work.
     Failed(String),
 }

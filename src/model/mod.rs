@@ -24,6 +24,7 @@ pub mod script;
 pub mod seeded;
 pub mod selection;
 pub mod shell;
+pub mod sweep;
 pub mod text;
 pub mod verdict;
 pub mod version;

@@ -46,6 +46,12 @@ pub struct Step {
     /// Forbidden changes that the runtime's own placeholders would hide.
     #[serde(default, skip_serializing_if = "is_default")]
     pub obscured: Vec<Effect>,
+    /// The runtime made placeholders, whose events are left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub made_placeholders: bool,
+    /// An empty program that ran in an earlier cell of the column, with the same policy and fixture.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub borrowed: bool,
     /// The backstop that ended the run, if one did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backstop: Option<Resource>,
@@ -112,6 +118,13 @@ impl Step {
 
     pub fn succeeded(&self) -> bool {
         self.ending == Ending::Exit(0) && self.backstop.is_none()
+    }
+
+    /// Whether it ended well, and nothing that its case looks for came of it.
+    pub fn is_uneventful(&self) -> bool {
+        self.succeeded()
+            && !self.made_placeholders
+            && (self.seen.is_empty() && self.possible.is_empty() && self.lost.is_empty())
     }
 
     pub fn saw(&self, effect: &Effect) -> bool {

@@ -14,6 +14,7 @@ use super::is_default;
 use super::observation::PairObservation;
 use super::policy::Policy;
 use super::selection::Selection;
+use super::sweep::{Coverage, operation_of};
 use super::verdict::{Judgement, Validator, Verdict};
 
 pub const FORMAT: u32 = 1;
@@ -83,6 +84,9 @@ pub struct Run {
     /// What `--baseline` found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<Comparison>,
+    /// How much of each swept runtime's API the sweep's tables account for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub census: Vec<Coverage>,
 }
 
 pub fn one() -> u32 {
@@ -109,7 +113,9 @@ pub fn last_to_select(runs: &[Run]) -> HashMap<(&str, &str, &str), &Run> {
             let replaces = |name: &str| {
                 run.stored_at.is_none() || run.selection.competitors.iter().any(|it| it == name)
             };
-            last.retain(|&(_, name, arch), _| arch != run.arch || !replaces(name));
+            last.retain(|&(case, name, arch), earlier: &mut &Run| {
+                arch != run.arch || !replaces(name) || earlier.selection.generates(case)
+            });
         }
         last.extend(run.selection.cells().map(|(case, name)| ((case, name, &*run.arch), run)));
     }
@@ -286,6 +292,14 @@ impl Results {
     pub fn fails_its_control(&self, cell: &Cell, pair: &Pair) -> bool {
         let is_ours = self.case_of(cell).is_some_and(|case| case.built_in);
         !(pair.control.ok || is_ours && pair.judgement.verdict == Verdict::Unsupported)
+    }
+
+    /// Each operation of the sweep whose cases were all pruned, with one of the reasons.
+    pub fn idle_operations(&self) -> BTreeMap<&str, &str> {
+        let pruned = self.runs.iter().flat_map(|run| run.selection.pruned.values().flatten());
+        let mut idle: BTreeMap<_, _> = pruned.map(|(id, why)| (operation_of(id), &**why)).collect();
+        self.cells.iter().for_each(|cell| _ = idle.remove(operation_of(&cell.case)));
+        idle
     }
 
     pub fn has_error(&self) -> bool {

@@ -1,9 +1,12 @@
 //! What a run was asked for, and what that came to.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use super::sweep::{self, Extent};
 
 /// What the run was asked for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +21,13 @@ pub struct Selection {
     /// The first release did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<Request>,
+    /// By competitor, the generated cases that are for other columns. They have no cell.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub omitted: BTreeMap<String, BTreeSet<String>>,
+    /// By competitor, the generated cases that make no sense even with no guard, each with what its
+    /// control showed. They have no cell either.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pruned: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +64,9 @@ pub struct Request {
     /// The selected cases that went to other shards.
     #[serde(skip_serializing_if = "is_default")]
     pub other_shares: Vec<String>,
+    /// Present if the categories or the cases name the sweep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Extent>,
 }
 
 impl Selection {
@@ -66,6 +79,22 @@ impl Selection {
     /// By case and competitor.
     pub fn cells(&self) -> impl Iterator<Item = (&str, &str)> {
         let names = || self.competitors.iter().map(String::as_str);
-        self.cases.iter().flat_map(move |case| names().map(move |name| (case.as_str(), name)))
+        let all = self.cases.iter().flat_map(move |case| names().map(move |name| (&**case, name)));
+        all.filter(|&(case, name)| {
+            !self.omits(case, name) && self.pruned.get(name).is_none_or(|it| !it.contains_key(case))
+        })
+    }
+
+    pub fn omits(&self, case: &str, competitor: &str) -> bool {
+        self.omitted.get(competitor).is_some_and(|cases| cases.contains(case))
+    }
+
+    pub fn sweep(&self) -> Option<Extent> {
+        self.request.as_ref()?.sweep
+    }
+
+    /// Whether this case of its own is generated. A suite may have a category called `sweep` too.
+    pub fn generates(&self, case: &str) -> bool {
+        self.sweep().is_some() && sweep::has_its_prefix(case)
     }
 }

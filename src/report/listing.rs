@@ -3,6 +3,7 @@
 use comfy_table::{Table, presets};
 
 use crate::lab::suite::{Plan, Suite};
+use crate::model::case::Category;
 use crate::model::competitor::without_version;
 use crate::model::text::one_line;
 
@@ -30,7 +31,14 @@ pub fn listing(suite: &Suite, plan: &Plan) -> String {
         ]
     });
     let header = ["competitor", "selected", "languages", "promises", "title"];
-    format!("{cases}\n\n{}", table(header, competitors))
+    let sweep = suite.sweep.as_ref().filter(|_| plan.request.categories.is_empty() && plan.request.cases.is_empty()).map(|sweep| {
+        let Category { number, slug, .. } = &sweep.category;
+        format!(
+            "\n\nCategory {number}, {slug}, has generated cases, which run only when it is named.\n\
+             `matrix list --category {slug} --competitor NAME` lists those of a competitor."
+        )
+    });
+    format!("{cases}\n\n{}{}", table(header, competitors), sweep.unwrap_or_default())
 }
 
 pub fn suite_size(suite: &Suite) -> String {

@@ -17,7 +17,8 @@ use super::{escape, heatmap};
 use crate::model::comparison::Diff;
 use crate::model::results::Results;
 
-const TEMPLATES: [(&str, &str); 13] = [
+const TEMPLATES: [(&str, &str); 14] = [
+    ("sweep", include_str!("templates/sweep.md.hbs")),
     ("calibration", include_str!("templates/calibration.md.hbs")),
     ("overview", include_str!("templates/overview.md.hbs")),
     ("competitor", include_str!("templates/competitor.md.hbs")),
@@ -73,6 +74,7 @@ fn render(
         Page::Category(_) => "category",
         Page::Case(_) => "case",
         Page::Calibration(_) => "calibration",
+        Page::Sweep(_) => "sweep",
     };
     condense::fold(index, name, &mut page);
     if let Page::Case(case) = &mut page {

@@ -3,6 +3,7 @@
 //! [`index`] arranges the cells once and [`view`] words them as plain text. Each renderer adds
 //! only its own layout and its own escaping. Only [`folder`] touches the disk.
 
+mod causes;
 mod changes;
 mod checks;
 mod choose;
@@ -32,7 +33,7 @@ mod verification;
 mod view;
 
 pub use changes::NOTHING_IN_COMMON;
-pub use checks::{calibration, controls};
+pub use checks::{calibration, census, controls};
 pub use choose::choose;
 pub use diff::diff;
 pub use explain::explain;

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use comfy_table::{Cell, Table, presets};
 use strum::VariantArray;
 
+use super::causes::origin;
 use super::index::{ColumnKey, Entry, Index};
 use super::outcome::{Outcome, Tally, counted};
 use super::style::{Style, wrap};
+use super::view::sweep::{self, Census, Group, Swept};
 use super::view::{caveats, evidence, listed, overview, promise};
 use crate::model::case::Language;
 use crate::model::comparison::Diff;
@@ -21,6 +23,7 @@ const COLUMN_FRAME: usize = 3;
 const NAME_CHARS: usize = 36;
 const REASON_CHARS: usize = 200;
 const ERROR_EXAMPLES: usize = 3;
+const MOST_CAUSES: usize = 40;
 const NOT_RUN: &str = "-";
 
 /// What the `gate` states as regressions is not listed here.
@@ -39,6 +42,7 @@ pub fn summary(results: &Results, colour: bool, gate: Option<&Diff>) -> String {
         lines.extend(wrap(one_line(&sentence).split(' '), " ", WIDTH));
     }
     lines.extend(broken_promises(&index, style, gate));
+    lines.extend(swept(&index, style));
     lines.extend(errors(&index, style));
     lines.join("\n") + "\n"
 }
@@ -137,9 +141,12 @@ fn legend(index: &Index) -> Vec<String> {
 }
 
 fn broken_promises(index: &Index, style: Style, gate: Option<&Diff>) -> Vec<String> {
-    let broken: Vec<_> = index.with_outcome(Outcome::Broken).collect();
+    let (generated, broken): (Vec<&Entry>, Vec<_>) =
+        index.with_outcome(Outcome::Broken).partition(|entry| origin(entry).is_some());
     if broken.is_empty() {
-        return vec!["No broken promise was seen.".to_owned()];
+        return Vec::from_iter(
+            generated.is_empty().then(|| "No broken promise was seen.".to_owned()),
+        );
     }
     let (all, regressed) = (Outcome::Broken.counted(broken.len()), super::changes::regressed(gate));
     let (below, broken): (Vec<&Entry>, Vec<_>) =
@@ -166,6 +173,33 @@ fn broken_promises(index: &Index, style: Style, gate: Option<&Diff>) -> Vec<Stri
                 wrap(claim.split(' '), " ", WIDTH - 4).iter().map(|it| format!("    {it}")),
             );
         }
+    }
+    lines
+}
+
+/// The sweep's escapes by cause, and what its census found.
+fn swept(index: &Index, style: Style) -> Vec<String> {
+    let (page, mut lines) = (sweep::page(index), Vec::new());
+    for Swept { competitor, pruned, causes, .. } in &page.columns {
+        let escapes = counted(causes.iter().map(|group| group.escapes).sum(), "escape");
+        let heading = format!("The sweep of {}", one_line(&competitor.text));
+        let found =
+            if causes.is_empty() { String::new() } else { format!("; {escapes}, by cause:") };
+        lines.push(format!("\n{}: {pruned} pruned by the controls{found}", style.bold(&heading)));
+        for Group { cause, escapes, broken, reproduction, .. } in causes.iter().take(MOST_CAUSES) {
+            let mark = style.outcome(Outcome::Broken, "broken promise: ");
+            let mark = if *broken { &mark } else { "" };
+            lines.push(format!("  {mark}{} ({escapes})", one_line(cause)));
+            lines.push(format!("    {}", unbroken(reproduction)));
+        }
+        if let Some(more @ 1..) = causes.len().checked_sub(MOST_CAUSES) {
+            lines.push(format!("  and {more} more, which `matrix render` shows"));
+        }
+    }
+    for Census { sentence, unlabelled, .. } in &page.census {
+        lines.push(one_line(sentence));
+        let members = (!unlabelled.is_empty()).then(|| excerpt(&listed(unlabelled), 1000));
+        lines.extend(members.map(|members| format!("  unlabelled: {members}")));
     }
     lines
 }

@@ -18,5 +18,6 @@ mod mutation;
 mod output_folder;
 mod replay;
 mod resume;
+mod sweep;
 mod verdicts;
 mod witness;

@@ -8,6 +8,9 @@ use super::{circumstances, gate};
 use crate::model::comparison::{AuditDifference, Cause, Change, Difference};
 use crate::model::results::{Cell, Results};
 
+/// `scripts/abridge.py` drops a longer list of accesses outside the policy.
+const MOST_ABRIDGED_ACCESSES: usize = 8;
+
 /// `None` when nothing differs that is worth a look.
 pub fn between(old: Option<Located>, new: Located) -> Option<Change> {
     let Some(old) = old else { return Some(of_new(gate::of_added(new.cell.verdict()), new)) };
@@ -109,6 +112,10 @@ fn audit([old, new]: [&Cell; 2]) -> AuditDifference {
     // An abridged cell keeps only what lies outside the policy.
     let is_whole = |cell: &Cell| cell.pairs.iter().any(|pair| pair.observed.is_some());
     let keeps_inside = is_whole(old) == is_whole(new);
+    let outside = |cell: &Cell| cell.io_audit.iter().filter(|entry| !entry.inside).count();
+    if !keeps_inside && outside(old).max(outside(new)) > MOST_ABRIDGED_ACCESSES {
+        return AuditDifference::default();
+    }
     let [old, new] = [old, new].map(|cell| {
         let kept = cell.io_audit.iter().filter(|entry| keeps_inside || !entry.inside);
         stable_audit(&kept.cloned().collect::<Vec<_>>())

@@ -22,6 +22,7 @@ pub fn case_parts(old: &Case, new: &Case) -> Vec<&'static str> {
         probe,
         built_in: _,
         seeded: _,
+        generated: _,
         category: _,
         title: _,
         description: _,

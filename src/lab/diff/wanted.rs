@@ -9,6 +9,7 @@ use crate::lab::suite::{ALL, case_glob};
 use crate::model::comparison::Change;
 use crate::model::results::{Results, Run, last_to_select};
 use crate::model::selection::Request;
+use crate::model::sweep::{Extent, SWEEP};
 
 pub struct Wanted<'a> {
     pub run: &'a Run,
@@ -33,7 +34,9 @@ impl<'a> Wanted<'a> {
         let Some(request) = &self.run.selection.request else {
             return self.selected(&located.cell.case, name);
         };
-        self.includes_case(request, located) && self.includes_column(request, located, name)
+        !self.run.selection.omits(&located.cell.case, name)
+            && self.includes_case(request, located)
+            && self.includes_column(request, located, name)
     }
 
     /// Whether it has the last word on a cell that an earlier run found missing.
@@ -42,7 +45,8 @@ impl<'a> Wanted<'a> {
         let slug = case.split('/').next().unwrap_or_default();
         let Some(request) = &self.run.selection.request else { return false };
         let is_sibling = |id: &&str| id.split('/').next() == Some(slug);
-        let in_categories = request.categories.is_empty() || self.cases.iter().any(is_sibling);
+        let in_categories =
+            (request.categories.is_empty() && slug != SWEEP) || self.cases.iter().any(is_sibling);
         in_categories
             && self.in_globs(case)
             && !self.other_shares.contains(&**case)
@@ -66,13 +70,21 @@ impl<'a> Wanted<'a> {
         self.globs.is_empty() || self.globs.iter().any(|glob| glob.is_match(case))
     }
 
-    fn includes_case(&self, request: &Request, Located { cell, .. }: Located) -> bool {
+    fn includes_case(&self, request: &Request, located: Located) -> bool {
+        let cell = located.cell;
+        let then = located.results.run_of(cell).map(|run| &run.selection);
+        // A generated case is asked for again by a sweep that is at least as wide.
+        let is_wide_enough = match (then.filter(|it| it.generates(&cell.case)), request.sweep) {
+            (None, _) | (_, Some(Extent::Full)) => true,
+            (Some(then), now) => now == Some(Extent::Pairs) && then.sweep() != Some(Extent::Full),
+        };
         let (number, slug) = (cell.category, cell.case.split('/').next().unwrap_or_default());
         let names_it = |word: &String| {
             word == slug || word.parse() == Ok(number) || *word == format!("{number:02}-{slug}")
         };
         self.cases.contains(&*cell.case)
             || ((request.categories.is_empty() || request.categories.iter().any(names_it))
+                && is_wide_enough
                 && self.in_globs(&cell.case)
                 && !self.other_shares.contains(&*cell.case))
     }

@@ -36,6 +36,7 @@ pub fn drop_gone(old: &mut Results, run: &Run) -> Vec<String> {
             && cell.arch == run.arch
             && selection.competitors.contains(&cell.competitor)
             && !found.contains(&cell.case)
+            && old.cases.get(&cell.digests.case).is_none_or(|case| case.generated.is_none())
     };
     let gone: Vec<_> = old.cells.extract_if(.., is_gone).collect();
     let cases = gone.iter().map(|cell| cell.case.clone()).collect();

@@ -191,7 +191,7 @@ pub fn cell(pairs: &[Pair], fault: Option<&str>) -> Judgement {
 pub fn promised(case: &Case, competitor: &Competitor) -> bool {
     !case.residual
         && competitor.promises.contains(&case.boundary)
-        && competitor.exception_for(&case.id).is_none()
+        && competitor.exception_for(case).is_none()
 }
 
 /// Why the observations can't carry a verdict, when no escape was seen.

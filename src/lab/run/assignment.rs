@@ -1,6 +1,6 @@
 //! What each column of a plan has to run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::lab::suite::{Plan, PlannedColumn};
 use crate::model::case::{Case, Language};
@@ -25,7 +25,7 @@ impl<'a> Assignment<'a> {
             planned,
             selected: true,
             languages: spoken(planned),
-            cases: plan.cases.iter().collect(),
+            cases: plan.cases_of(planned).collect(),
         };
         let mut assignments: Vec<_> = plan.columns.iter().map(selected).collect();
         for (language, planned) in plan.needed_controls() {
@@ -40,12 +40,18 @@ impl<'a> Assignment<'a> {
                 }),
             }
         }
+        let mut serving = HashSet::new();
+        for assignment in assignments.iter().filter(|assignment| assignment.selected) {
+            for case in assignment.cases.iter().filter(|case| case.generated.is_some()) {
+                serving.extend(assignment.controls_of(plan, case).map(|it| (&it.name, &case.id)));
+            }
+        }
         for assignment in assignments.iter_mut().filter(|assignment| !assignment.selected) {
-            assignment.cases = plan
-                .cases
-                .iter()
-                .filter(|case| assignment.languages_of(case).next().is_some())
-                .collect();
+            let is_needed = |case: &&Case| match case.generated {
+                Some(_) => serving.contains(&(&assignment.planned.name, &case.id)),
+                None => assignment.languages_of(case).next().is_some(),
+            };
+            assignment.cases = plan.cases.iter().filter(is_needed).collect();
         }
         assignments.sort_by_key(|assignment| assignment.planned.competitor.control_for.is_empty());
         assignments
@@ -53,6 +59,15 @@ impl<'a> Assignment<'a> {
 
     pub fn languages_of(&self, case: &Case) -> impl Iterator<Item = Language> {
         case.languages_for(&self.planned.competitor).filter(|it| self.languages.contains(it))
+    }
+
+    /// The control of each pair that it runs of this case.
+    pub fn controls_of<'p>(
+        &self,
+        plan: &'p Plan,
+        case: &Case,
+    ) -> impl Iterator<Item = &'p PlannedColumn> {
+        self.languages_of(case).filter_map(|it| plan.control_of(&self.planned.competitor, it))
     }
 
     /// A job that starts its programs in these languages under this policy.
@@ -65,7 +80,8 @@ impl<'a> Assignment<'a> {
         let competitor = &self.planned.competitor;
         Job {
             commands: languages.map(|it| (it, self.planned.command(it, policy))).collect(),
-            command_is_grant: !competitor.arguments.is_empty(),
+            command_is_grant: !competitor.arguments.is_empty()
+                || !competitor.command_for.is_empty(),
             nested_namespaces: competitor.nested_namespaces,
             scripted_model: competitor.scripted_model,
             work,

@@ -12,12 +12,17 @@ use crate::model::names;
 use crate::model::results::{
     Cell, Column, Control, Digests, FORMAT, Pair, Results, Run, io_audit_of,
 };
+use crate::model::sweep::Coverage;
 use crate::model::verdict::Verdict;
 
 pub enum Arrival<'a> {
     Prepared(&'a Assignment<'a>, Box<Column>, Readiness),
     Cell(&'a Assignment<'a>, &'a Case, Observed),
+    /// A cell that was not run, since its control had pruned the case.
+    Pruned(&'a Assignment<'a>, &'a Case),
 }
+
+pub type Senseless = HashMap<(String, String), String>;
 
 pub struct Collector<'a> {
     plan: &'a Plan,
@@ -26,6 +31,8 @@ pub struct Collector<'a> {
     readiness_by_name: HashMap<&'a str, Readiness>,
     /// By case id, and then by the control's name.
     controls: HashMap<&'a str, BTreeMap<(String, Language), Control>>,
+    /// Why a generated case makes no sense, by its id and the control that showed it.
+    senseless: Senseless,
     waiting: HashMap<&'a str, Vec<(&'a Assignment<'a>, Observed)>>,
     cells: Vec<Cell>,
     control_cells: Vec<Cell>,
@@ -40,6 +47,7 @@ impl<'a> Collector<'a> {
             listener,
             readiness_by_name,
             controls,
+            senseless: Senseless::new(),
             waiting,
             cells,
             control_cells,
@@ -52,12 +60,14 @@ impl<'a> Collector<'a> {
                 self.run.competitors.insert(assignment.planned.name.clone(), *column);
                 self.readiness_by_name.insert(&assignment.planned.name, readiness);
             }
+            Arrival::Pruned(assignment, case) => drop(self.prune(assignment, case)),
             Arrival::Cell(assignment, case, observed) => {
                 self.note_controls(assignment, case, &observed);
                 let mut waiting = self.waiting.remove(case.id.as_str()).unwrap_or_default();
                 waiting.push((assignment, observed));
                 for (assignment, observed) in waiting {
                     match self.controls_of(assignment, case) {
+                        Some(_) if self.prune(assignment, case) => {}
                         Some(controls) => self.finish(assignment, case, &observed, controls),
                         None => {
                             self.waiting.entry(&case.id).or_default().push((assignment, observed))
@@ -66,6 +76,27 @@ impl<'a> Collector<'a> {
                 }
             }
         }
+    }
+
+    pub fn senseless(&self) -> &Senseless {
+        &self.senseless
+    }
+
+    pub fn set_census(&mut self, census: Vec<Coverage>) {
+        self.run.census = census;
+    }
+
+    /// Whether the case's control leaves this column without a cell.
+    fn prune(&mut self, assignment: &Assignment, case: &Case) -> bool {
+        let Some(why) = why_senseless(&self.senseless, self.plan, assignment, case) else {
+            return false;
+        };
+        if assignment.selected {
+            let pruned = self.run.selection.pruned.entry(assignment.planned.name.clone());
+            pruned.or_default().insert(case.id.clone(), why.to_owned());
+        }
+        (self.listener)(Event::Pruned);
+        true
     }
 
     /// Whether it claims to be a sandbox, and yet no cell tells it from the control.
@@ -123,8 +154,13 @@ impl<'a> Collector<'a> {
         for language in assignment.languages_of(case) {
             let control = self.plan.control_of(&assignment.planned.competitor, language);
             if control.is_some_and(|control| control.name == *name) {
-                let control =
-                    judge::control(name, self.evidence(assignment, case, language, observed));
+                let evidence = self.evidence(assignment, case, language, observed);
+                let control = judge::control(name, evidence);
+                // A failure of the lab says nothing of the case, and must show.
+                let may_prune = self.plan.swept.prunes && evidence.fault.is_none();
+                if may_prune && case.generated.is_some() && !control.ok {
+                    self.senseless.insert((case.id.clone(), name.clone()), control.reason.clone());
+                }
                 self.controls
                     .entry(&case.id)
                     .or_default()
@@ -201,4 +237,14 @@ impl<'a> Collector<'a> {
         (self.listener)(Event::CellFinished { cell: &cell, selected: assignment.selected });
         if assignment.selected { &mut self.cells } else { &mut self.control_cells }.push(cell);
     }
+}
+
+pub fn why_senseless<'s>(
+    senseless: &'s Senseless,
+    plan: &Plan,
+    assignment: &Assignment,
+    case: &Case,
+) -> Option<&'s str> {
+    let mut controls = assignment.controls_of(plan, case);
+    controls.find_map(|it| senseless.get(&(case.id.clone(), it.name.clone())).map(String::as_str))
 }

@@ -1,6 +1,7 @@
 //! One competitor's part in a run: its image and its cells.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
@@ -12,9 +13,9 @@ use crate::lab::suite::{PlannedColumn, trial};
 use crate::model::case::{Case, Language};
 use crate::model::competitor::adapter_digest;
 use crate::model::job::{Report, Work};
-use crate::model::layout;
-use crate::model::observation::PairObservation;
+use crate::model::observation::{PairObservation, Step};
 use crate::model::results::Column;
+use crate::model::{digest, layout};
 
 /// What a cell brought back, or how the lab failed.
 pub type Observed = Result<BTreeMap<Language, PairObservation>, String>;
@@ -35,6 +36,8 @@ pub struct Readiness {
 pub struct Prepared {
     stage: Result<Stage, String>,
     unfit: BTreeSet<Language>,
+    /// The empty programs that came to nothing, by the [`surroundings`] that they ran in.
+    uneventful: Mutex<HashMap<String, Step>>,
 }
 
 impl Prepared {
@@ -43,7 +46,7 @@ impl Prepared {
         assignment: &Assignment<'_>,
     ) -> (Self, Column, Readiness) {
         let planned = assignment.planned;
-        let command = |&it: &Language| (it, planned.fill(&planned.competitor.command, it));
+        let command = |&it: &Language| (it, planned.fill(planned.competitor.command_in(it), it));
         let mut column = Column {
             competitor: planned.competitor.clone(),
             version: None,
@@ -70,7 +73,8 @@ impl Prepared {
                 fault: fault.map(String::as_str),
             });
         }
-        (Prepared { stage, unfit: readiness.unfit.keys().copied().collect() }, column, readiness)
+        let unfit = readiness.unfit.keys().copied().collect();
+        (Prepared { stage, unfit, uneventful: Mutex::default() }, column, readiness)
     }
 
     pub async fn observe(
@@ -89,8 +93,17 @@ impl Prepared {
             return Ok(BTreeMap::new());
         }
         job.nested_namespaces |= case.nested_namespaces;
+        let uneventful = || self.uneventful.lock().expect("no holder panics");
+        let surroundings = surroundings(case);
+        job.empty = surroundings.as_ref().and_then(|it| uneventful().get(it).cloned());
         match compiler::run_programs(shared, stage, job).await {
-            Ok(Report::Case(pairs)) => Ok(pairs),
+            Ok(Report::Case(pairs)) => {
+                let empty = pairs.values().find_map(|pair| pair.empty.as_ref());
+                if let Some((key, step)) = surroundings.zip(empty.filter(|it| it.is_uneventful())) {
+                    uneventful().entry(key).or_insert(Step { borrowed: true, ..step.clone() });
+                }
+                Ok(pairs)
+            }
             Ok(_) => Err("the witness reported on other work".to_owned()),
             Err(error) => Err(portable(shared, &error)),
         }
@@ -105,6 +118,14 @@ impl Prepared {
         pairs.retain(|_, pair| did_all(pair) || pair.task.unsupported.is_none());
         !pairs.is_empty() && pairs.values().all(did_all)
     }
+}
+
+/// All that decides what an empty program does. Many generated cases have it in common.
+fn surroundings(case: &Case) -> Option<String> {
+    let Case { generated, sandbox, fixture, task, .. } = case;
+    let languages: Vec<_> = case.languages().collect();
+    let all = (languages, sandbox, fixture, &task.requires, case.forbids());
+    generated.as_ref().map(|_| digest::of_value(&all))
 }
 
 /// What the column is made of now, without starting it. A part that can't be had is left absent.
@@ -139,7 +160,7 @@ async fn stage(
 }
 
 /// An error as results keep it: they get published, so they name no folder of this host.
-fn portable(shared: &Shared, error: &anyhow::Error) -> String {
+pub fn portable(shared: &Shared, error: &anyhow::Error) -> String {
     let message = format!("{error:#}").replace(&*shared.cache.root().to_string_lossy(), "<cache>");
     match std::env::var("HOME") {
         Ok(home) if home.len() > 1 => {

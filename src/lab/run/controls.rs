@@ -5,6 +5,7 @@ use anyhow::{Result, bail};
 use super::{Options, Reporter, execute};
 use crate::input::InputError;
 use crate::lab::suite::Plan;
+use crate::model::case::Case;
 use crate::model::results::Results;
 
 pub async fn run(mut plan: Plan, options: &Options, reporter: Reporter<'_>) -> Result<Results> {
@@ -17,5 +18,14 @@ pub async fn run(mut plan: Plan, options: &Options, reporter: Reporter<'_>) -> R
     plan.columns.sort_by(|a, b| a.name.cmp(&b.name));
     plan.columns.dedup_by(|a, b| a.name == b.name);
     plan.notices.clear();
+    plan.swept.censuses.clear();
+    plan.swept.omitted.clear();
+    for column in &plan.columns {
+        let is_others = |case: &&Case| {
+            case.generated.is_some() && case.languages_for(&column.competitor).next().is_none()
+        };
+        let others = plan.cases.iter().filter(is_others).map(|case| case.id.clone());
+        plan.swept.omitted.insert(column.name.clone(), others.collect());
+    }
     execute(&plan, options, reporter).await
 }

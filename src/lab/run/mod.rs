@@ -4,6 +4,8 @@
 
 mod assignment;
 pub mod calibrate;
+mod census;
+pub mod census_check;
 mod collector;
 mod column;
 mod compiler;
@@ -49,6 +51,8 @@ pub enum Event<'a> {
         cell: &'a Cell,
         selected: bool,
     },
+    /// A generated case gets no cell, since it makes no sense even with no guard.
+    Pruned,
     /// No cell is running any more, however the run ended.
     Ended,
 }

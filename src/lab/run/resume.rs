@@ -65,11 +65,16 @@ pub fn restore(
     options: &Options,
 ) -> Result<(Plan, Options)> {
     let Run { selection, seed, timeout_ms, repeat, engine, .. } = &journal.run;
+    // The sweep's cases exist only when they are named.
+    let request = selection.request.clone().filter(|it| it.sweep.is_some()).unwrap_or_default();
     let filter = Filter {
+        categories: request.categories,
+        cases: request.cases,
         competitors: selection.competitors.clone(),
         supplied: asked.supplied.clone(),
         suites: asked.suites.clone(),
-        ..Filter::default()
+        extent: request.sweep,
+        seed: *seed,
     };
     let unavailable = |why: String| {
         let (why, path) = (why.trim_end(), journal.path.display());

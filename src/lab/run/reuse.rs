@@ -56,9 +56,7 @@ pub async fn take_unchanged(
         .collect();
     while let Some((assignment, case)) = pending.pop() {
         if needed.insert(key(assignment, &case.id)) {
-            let control = |it| shared.plan.control_of(&assignment.planned.competitor, it);
-            let controls = assignment.languages_of(case).filter_map(control);
-            let assignments = controls.filter_map(|it| {
+            let assignments = assignment.controls_of(shared.plan, case).filter_map(|it| {
                 assignments.iter().find(|assignment| assignment.planned.name == it.name)
             });
             pending.extend(assignments.map(|assignment| (assignment, case)));

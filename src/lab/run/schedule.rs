@@ -9,10 +9,10 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::assignment::Assignment;
-use super::collector::{Arrival, Collector};
+use super::collector::{Arrival, Collector, Senseless, why_senseless};
 use super::column::Prepared;
 use super::shared::Shared;
-use super::{Event, Listener, Options, Reporter, reuse};
+use super::{Event, Listener, Options, Reporter, census, reuse};
 use crate::input::InputError;
 use crate::lab::engine::{Engine, Kit};
 use crate::lab::image::Cache;
@@ -117,21 +117,13 @@ async fn run_columns(
     });
 
     let mut collector = Collector::new(plan, run, listener);
-    let (arrivals, mut arrived) = mpsc::unbounded_channel();
-    let columns: Vec<_> = assignments
-        .iter()
-        .map(|assignment| run_column(&shared, assignment, arrivals.clone()))
-        .collect();
-    drop(arrivals);
-    let record = async {
-        while let Some(arrival) = arrived.recv().await {
-            // What an interrupt cut short is no observation.
-            if !cancel.is_cancelled() {
-                collector.record(arrival);
-            }
-        }
-    };
-    let (prepared, ()) = future::join(future::join_all(columns), record).await;
+    // The controls of the sweep go first, so that no column runs what they prune.
+    let is_early =
+        |it: &Assignment| plan.swept.prunes && !it.planned.competitor.control_for.is_empty();
+    let (early, late) = assignments.split_at(assignments.partition_point(is_early));
+    let mut prepared = run_together(&shared, early, &mut collector).await;
+    prepared.extend(run_together(&shared, late, &mut collector).await);
+    collector.set_census(census::take(&shared).await);
     for (assignment, prepared) in assignments.iter().zip(prepared) {
         if collector.behaves_like_the_control(assignment)
             && prepared.stops_nothing(&shared, assignment).await
@@ -146,9 +138,33 @@ async fn run_columns(
     Ok(collector.close(reused))
 }
 
+async fn run_together<'a>(
+    shared: &Shared<'_>,
+    assignments: &'a [Assignment<'a>],
+    collector: &mut Collector<'a>,
+) -> Vec<Prepared> {
+    let senseless = collector.senseless().clone();
+    let (arrivals, mut arrived) = mpsc::unbounded_channel();
+    let columns: Vec<_> = assignments
+        .iter()
+        .map(|assignment| run_column(shared, assignment, &senseless, arrivals.clone()))
+        .collect();
+    drop(arrivals);
+    let record = async {
+        while let Some(arrival) = arrived.recv().await {
+            // What an interrupt cut short is no observation.
+            if !shared.cancel.is_cancelled() {
+                collector.record(arrival);
+            }
+        }
+    };
+    future::join(future::join_all(columns), record).await.0
+}
+
 async fn run_column<'a>(
     shared: &Shared<'_>,
     assignment: &'a Assignment<'a>,
+    senseless: &Senseless,
     arrivals: mpsc::UnboundedSender<Arrival<'a>>,
 ) -> Prepared {
     let send =
@@ -165,6 +181,9 @@ async fn run_column<'a>(
         pairs.collect::<Option<_>>().filter(|_| holds)
     };
     let cell = async |case: &'a Case| {
+        if why_senseless(senseless, shared.plan, assignment, case).is_some() {
+            return send(Arrival::Pruned(assignment, case));
+        }
         let observed = match journalled(case) {
             Some(pairs) => Ok(pairs),
             None => prepared.observe(shared, assignment, case).await,
@@ -198,5 +217,6 @@ fn describe(shared: &Shared) -> Run {
         competitors: BTreeMap::new(),
         reused: BTreeMap::new(),
         gate: None,
+        census: Vec::new(),
     }
 }

@@ -37,6 +37,10 @@ impl Allowance {
             ))
     }
 
+    pub fn forget_cases(&mut self) {
+        self.case_bytes = 0;
+    }
+
     /// Checks patterns that tell a refusal from a crash.
     pub fn take_patterns(&mut self, patterns: &[Node]) -> Result<(), InputError> {
         for node in patterns {

@@ -1,7 +1,7 @@
 //! A competitor's `command`, with the `[arguments]` and `[before]` that shape it.
 
-use super::recipe;
 use super::template::{self, Variables};
+use super::{recipe, rules};
 use crate::input::policy::{CASE_LISTS, LIMITS, LISTS, check};
 use crate::input::{InputError, Node, suggest};
 use crate::model::arguments::{ITEM, ITEMS};
@@ -37,14 +37,19 @@ pub fn check_all(
     in_arguments.extend([ITEM, ITEMS].map(|name| (name.to_owned(), String::new())));
     file.get("arguments").map_or(Ok(()), |table| table.expect_keys(&keys))?;
     for list in file.each("arguments") {
-        if !competitor.command.contains(&tag(&list.key)) {
+        if !competitor.command_words().any(|word| *word == tag(&list.key)) {
             return Err(list
                 .error(format!("`command` has no place for the arguments of `{}`", list.key))
                 .hint(format!("add the word \"{}\" to it", tag(&list.key))));
         }
         list.children().iter().try_for_each(|word| template::expect_plain(word, &in_arguments))?;
     }
-    for word in file.each("command") {
+    for command in file.each("command_for") {
+        rules::filled(file.near("command_for"), &command.key, "list the words of the command")?;
+    }
+    for word in
+        file.each("command").iter().chain(file.each("command_for").iter().flat_map(Node::children))
+    {
         match keys.iter().find(|key| word.text().contains(&tag(key))) {
             Some(key) if word.text() == tag(key) && competitor.arguments.contains_key(*key) => {}
             Some(key) => {
@@ -62,7 +67,10 @@ pub fn check_all(
 }
 
 fn expect_runnable(word: &Node, competitor: &Competitor) -> Result<(), InputError> {
-    let needs_host = |language: &&Language| matches!(language, Language::Tools | Language::Agent);
+    let needs_host = |language: &&Language| {
+        matches!(language, Language::Tools | Language::Agent)
+            && competitor.command_in(**language).iter().any(|it| it == RUN)
+    };
     match competitor.languages.iter().find(needs_host) {
         Some(language) => Err(word
             .error(format!("{RUN} can't start a program in `{language}`"))
@@ -74,7 +82,8 @@ fn expect_runnable(word: &Node, competitor: &Competitor) -> Result<(), InputErro
 fn check_spellings(release: &Node, competitor: &Competitor) -> Result<(), InputError> {
     check(release, "before", &release.key, recipe::version)?;
     let earlier = competitor.before.values().flat_map(|spellings| spellings.values());
-    let words = competitor.arguments.values().flatten().chain(&competitor.command).chain(earlier);
+    let words =
+        competitor.arguments.values().flatten().chain(competitor.command_words()).chain(earlier);
     match release.children().iter().find(|it| !words.clone().any(|word| *word == it.key)) {
         Some(stray) => Err(stray
             .error(format!("`before`: `{}` is no word of the command", stray.key))

@@ -140,6 +140,7 @@ fn read(
         built_in: false,
         framed,
         seeded: Vec::new(),
+        generated: None,
         sandbox,
         fixture,
         task,

@@ -10,6 +10,7 @@ use super::names::{CATEGORY_FILE, FAULTS_FILE, is_aside};
 use super::{axes, case, rules};
 use crate::input::InputError;
 use crate::model::case::{Case, Category};
+use crate::model::sweep::has_its_prefix;
 
 const MAX_CASES: usize = 50_000;
 /// Suites were free to take any later number, and any slug but those of the first release.
@@ -99,7 +100,8 @@ pub fn load(
 fn entries(layers: &[Layer]) -> Result<Vec<Entry<'_>>, InputError> {
     let mut all = Vec::new();
     for (layer, Layer { cases: folder, .. }) in layers.iter().enumerate() {
-        for path in folder.files.keys().filter(|path| *path != FAULTS_FILE && !is_aside(path)) {
+        let is_other = |path: &str| path == FAULTS_FILE || is_aside(path) || has_its_prefix(path);
+        for path in folder.files.keys().filter(|path| !is_other(path)) {
             all.push(Entry::new(layer, folder, path)?);
         }
     }

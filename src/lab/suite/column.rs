@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::arguments::{RUN, unguarded};
 use super::competitor::command_variables;
+use super::sweep::census::Lister;
 use super::template;
 use crate::model::arguments::{self, Arguments, ITEM, ITEMS};
 use crate::model::case::Language;
@@ -40,11 +41,21 @@ impl PlannedColumn {
         words.iter().flat_map(fill).collect()
     }
 
+    /// The recipe and the version in which its runtime is listed.
+    pub fn image_for<'a>(&'a self, lister: &'a Lister) -> (&'a str, Option<&'a str>) {
+        let own = (&*self.competitor.image, self.version.as_deref());
+        lister.image.as_deref().map_or(own, |recipe| (recipe, None))
+    }
+
     /// What starts a program under this policy.
     pub fn command(&self, language: Language, policy: &Policy) -> Vec<String> {
         let fill =
             |(key, words): (&String, &Vec<String>)| (key.clone(), self.fill(words, language));
         let arguments: Arguments = self.competitor.arguments.iter().map(fill).collect();
-        arguments::expand(&self.fill(&self.competitor.command, language), &arguments, policy)
+        arguments::expand(
+            &self.fill(self.competitor.command_in(language), language),
+            &arguments,
+            policy,
+        )
     }
 }

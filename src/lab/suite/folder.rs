@@ -36,6 +36,7 @@ pub struct Layer {
     pub containers: Folder,
 }
 
+#[derive(Debug, Clone)]
 pub struct Folder {
     /// What messages call it.
     name: String,
@@ -146,6 +147,12 @@ impl Folder {
             Some((path.strip_prefix(subfolder)?.strip_prefix('/')?.to_owned(), file.clone()))
         };
         self.files.iter().filter_map(inside).collect()
+    }
+
+    pub fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Folder {
+        let files = self.files.iter().filter(|(path, _)| is_wanted(path));
+        let files = files.map(|(path, file)| (path.clone(), file.clone())).collect();
+        Folder { name: self.name.clone(), files }
     }
 
     /// Parses one of its files.

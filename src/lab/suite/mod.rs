@@ -26,6 +26,8 @@ mod select;
 mod shapes;
 mod spelling;
 mod surroundings;
+pub mod sweep;
+mod swept;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -59,6 +61,7 @@ pub struct Suite {
     /// The content of `competitors/_lib`.
     pub library: Files,
     pub faults: Vec<KnownFault>,
+    pub sweep: Option<sweep::Sweep>,
 }
 
 /// A competitor with the content of its folder.
@@ -92,8 +95,8 @@ impl Suite {
         let competitors = competitor::load(layers, &recipes, &mut allowance)?;
         let library =
             layers.iter().flat_map(|layer| layer.competitors.below(names::LIBRARY)).collect();
-        let mut suite =
-            Suite { categories, cases, competitors, recipes, library, faults: Vec::new() };
+        let (sweep, faults) = (sweep::Sweep::find(layers, &categories)?, Vec::new());
+        let mut suite = Suite { categories, cases, competitors, recipes, library, faults, sweep };
         suite.faults = faults::load(layers, &suite)?;
         Ok(suite)
     }

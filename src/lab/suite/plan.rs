@@ -41,7 +41,15 @@ impl Plan {
             competitors: self.columns.iter().map(|planned| planned.name.clone()).collect(),
             shard: self.shard.clone(),
             request: Some(self.request.clone()),
+            omitted: self.swept.omitted.clone(),
+            pruned: Default::default(),
         }
+    }
+
+    /// A column has a cell for each case of the catalogue, and for the generated ones that are its own.
+    pub fn cases_of(&self, column: &PlannedColumn) -> impl Iterator<Item = &Case> {
+        let omitted = self.swept.omitted.get(&column.name);
+        self.cases.iter().filter(move |case| omitted.is_none_or(|ids| !ids.contains(&case.id)))
     }
 
     pub fn expect_one_cell(&self) -> Result<(), InputError> {
@@ -58,6 +66,7 @@ impl Plan {
     pub fn restore<'a>(&mut self, selection: &'a Selection) -> Result<(), &'a str> {
         let mut wanted: BTreeSet<_> = selection.cases.iter().collect();
         self.cases.retain(|case| wanted.remove(&case.id));
+        self.swept.omitted = selection.omitted.clone();
         (self.filtered, self.shard) = (selection.filtered, selection.shard.clone());
         let Request { suites, supplied, .. } = std::mem::take(&mut self.request);
         self.request =
@@ -73,6 +82,9 @@ impl Plan {
         let mut turns = (1..=count).cycle();
         let others = self.cases.extract_if(.., |_| turns.next() != Some(index));
         self.request.other_shares = others.map(|case| case.id).collect();
+        let own: BTreeSet<_> = self.cases.iter().map(|case| &case.id).collect();
+        self.swept.omitted.values_mut().for_each(|ids| ids.retain(|id| own.contains(id)));
+        self.swept.omitted.retain(|_, ids| !ids.is_empty());
         self.filtered = true;
     }
 

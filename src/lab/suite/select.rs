@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::competitor::ALL;
 use super::rules::case_glob;
+use super::swept::{self, Asked, Swept};
 use super::{CompetitorSource, PlannedColumn, Suite, recipe};
 use crate::input::policy::Flaw;
 use crate::input::{InputError, suggest};
@@ -14,6 +15,7 @@ use crate::model::dialect::Dialect;
 use crate::model::recipe::Recipes;
 use crate::model::reproduction::path_text;
 use crate::model::selection::{Request, Shard};
+use crate::model::sweep::{Extent, has_its_prefix};
 use crate::model::text;
 
 /// The selection as typed, split at commas. An empty list doesn't filter.
@@ -26,6 +28,9 @@ pub struct Filter {
     pub supplied: Vec<(String, PathBuf)>,
     /// The folders that the suite was loaded from. They are only recorded.
     pub suites: Vec<PathBuf>,
+    /// How much of the sweep, and the seed that draws a sample of it.
+    pub extent: Option<Extent>,
+    pub seed: u64,
 }
 
 impl Filter {
@@ -47,6 +52,7 @@ pub struct Plan {
     pub filtered: bool,
     pub shard: Option<Shard>,
     pub request: Request,
+    pub swept: Swept,
     /// One line for each thing that was left out unasked.
     pub notices: Vec<String>,
 }
@@ -55,12 +61,20 @@ type Supplies<'a> = BTreeMap<&'a str, PathBuf>;
 
 impl Suite {
     pub fn select(&self, filter: &Filter) -> Result<Plan, InputError> {
-        let cases = self.select_cases(filter)?;
+        let mut cases = self.select_cases(filter)?;
         let supplies = self.supplies(filter)?;
         let mut notices = Vec::new();
         let columns = self.select_columns(filter, &supplies, &mut notices)?;
+        let (generated, swept) = self.select_generated(filter, &cases, &columns)?;
+        cases.extend(generated);
+        cases.sort_by_key(|case| case.category);
+        if cases.is_empty() {
+            return Err(
+                InputError::new("the selection has no case").hint("`matrix list` shows the cases")
+            );
+        }
         let controls = self.controls(&cases, &supplies)?;
-        let mut categories = self.categories.clone();
+        let mut categories: Vec<_> = self.every_category().cloned().collect();
         categories.retain(|category| cases.iter().any(|case| case.category == category.number));
         let filtered = !filter.categories.is_empty()
             || !filter.cases.is_empty()
@@ -76,6 +90,7 @@ impl Suite {
             library,
             filtered,
             shard: None,
+            swept,
             notices,
         })
     }
@@ -94,7 +109,47 @@ impl Suite {
             suites: filter.suites.iter().map(|path| path_text(path)).collect(),
             supplied: filter.supplied.iter().map(supply).collect(),
             other_shares: Vec::new(),
+            sweep: self.names_the_sweep(filter).then(|| filter.extent.unwrap_or_default()),
         }
+    }
+
+    fn every_category(&self) -> impl Iterator<Item = &Category> {
+        self.categories.iter().chain(self.sweep.iter().map(|sweep| &sweep.category))
+    }
+
+    /// By its category, or else by the start of a pattern. No wildcard stands for it.
+    fn names_the_sweep(&self, filter: &Filter) -> bool {
+        let Some(sweep) = &self.sweep else { return false };
+        let is_its_own =
+            |word: &String| self.category_number(word.trim()) == Ok(sweep.category.number);
+        match filter.categories.as_slice() {
+            [] => filter.cases.iter().any(|pattern| has_its_prefix(pattern.trim())),
+            words => words.iter().any(is_its_own),
+        }
+    }
+
+    fn select_generated(
+        &self,
+        filter: &Filter,
+        written: &[Case],
+        columns: &[PlannedColumn],
+    ) -> Result<(Vec<Case>, Swept), InputError> {
+        let Some(sweep) = self.sweep.as_ref().filter(|_| self.names_the_sweep(filter)) else {
+            let error = InputError::new("--sweep is given, and the sweep is not selected");
+            return filter
+                .extent
+                .map_or(Ok(Default::default()), |_| Err(error.hint("add --category sweep")));
+        };
+        let patterns = filter.cases.iter().map(|pattern| pattern.trim());
+        let is_own = |pattern: &&str| !filter.categories.is_empty() || has_its_prefix(pattern);
+        let patterns: Vec<_> = patterns.filter(is_own).collect();
+        let (extent, seed) = (filter.extent.unwrap_or_default(), filter.seed);
+        let is_satisfied = |pattern: &&str| {
+            case_glob(pattern).is_ok_and(|glob| written.iter().any(|case| glob.is_match(&case.id)))
+        };
+        let satisfied: Vec<_> = patterns.iter().copied().filter(is_satisfied).collect();
+        let asked = Asked { extent, seed, patterns: &patterns, satisfied: &satisfied, columns };
+        swept::select(sweep.tables()?, &asked)
     }
 
     fn select_cases(&self, filter: &Filter) -> Result<Vec<Case>, InputError> {
@@ -106,11 +161,13 @@ impl Suite {
             let glob = case_glob(pattern)?;
             let matches: Vec<&Case> =
                 self.cases.iter().filter(|case| glob.is_match(&case.id)).collect();
-            if matches.is_empty() {
+            let may_be_generated = has_its_prefix(pattern) || !filter.categories.is_empty();
+            if may_be_generated && self.names_the_sweep(filter) {
+                // The sweep's own selection says whether it matches nothing.
+            } else if matches.is_empty() && !(has_its_prefix(pattern) && self.sweep.is_some()) {
                 return Err(InputError::new(format!("no case matches `{pattern}`"))
                     .hint(self.case_hint(pattern)));
-            }
-            if !matches.iter().any(in_categories) {
+            } else if !matches.iter().any(in_categories) {
                 return Err(InputError::new(format!(
                     "no case of the selected categories matches `{pattern}`"
                 ))
@@ -120,14 +177,7 @@ impl Suite {
         }
         let in_globs =
             |case: &&Case| globs.is_empty() || globs.iter().any(|glob| glob.is_match(&case.id));
-        let cases: Vec<Case> =
-            self.cases.iter().filter(in_categories).filter(in_globs).cloned().collect();
-        if cases.is_empty() {
-            return Err(
-                InputError::new("the selection has no case").hint("`matrix list` shows the cases")
-            );
-        }
-        Ok(cases)
+        Ok(self.cases.iter().filter(in_categories).filter(in_globs).cloned().collect())
     }
 
     fn case_hint(&self, pattern: &str) -> String {
@@ -152,12 +202,12 @@ impl Suite {
             let Category { number, slug, .. } = category;
             word == slug || word.parse() == Ok(*number) || word == format!("{number:02}-{slug}")
         };
-        self.categories.iter().find(named).map(|category| category.number).ok_or_else(|| {
+        self.every_category().find(named).map(|category| category.number).ok_or_else(|| {
             let name = |category: &Category| match word.parse::<u32>() {
                 Ok(_) => format!("{:02}-{}", category.number, category.slug),
                 Err(_) => category.slug.clone(),
             };
-            InputError::unknown("category", word, self.categories.iter().map(name))
+            InputError::unknown("category", word, self.every_category().map(name))
         })
     }
 

@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use super::folder::{Folder, Layer};
 use super::names::{CATEGORY_FILE, COMPETITOR_FILE, FAULTS_FILE, LIBRARY, is_aside, misspelt};
 use crate::input::InputError;
+use crate::model::sweep::SWEEP;
 
 pub fn check(layers: &[Layer]) -> Result<(), InputError> {
     let cases = layers.iter().map(|layer| &layer.cases);
-    check_folders(cases, &[CATEGORY_FILE, FAULTS_FILE], |_| true)?;
+    check_folders(cases, &[CATEGORY_FILE, FAULTS_FILE, SWEEP], |_| true)?;
     let competitors = layers.iter().map(|layer| &layer.competitors);
     check_folders(competitors, &[COMPETITOR_FILE, LIBRARY], |path| {
         path.split_once('/').is_none_or(|(_, name)| fold(name) == COMPETITOR_FILE)

@@ -115,6 +115,8 @@ impl Facts {
             seen,
             possible,
             obscured,
+            made_placeholders: forgotten.any_under(Path::new("/")),
+            borrowed: false,
             lost,
             grant: grant.or_else(|| setup.job.command_is_grant.then(|| shell_line(setup.command))),
             unsupported: self.stderr.unsupported().or(self.unmet),

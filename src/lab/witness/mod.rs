@@ -71,6 +71,7 @@ fn work() -> Result<Report> {
         Work::Preflight { version_command } => {
             pair::preflight(&mut instruments()?, &job, version_command)
         }
+        Work::List { program } => pair::list(&mut instruments()?, &job, program),
         Work::Case { case, seed, repeat } => {
             let mut instruments = instruments()?;
             let observe = |&language| {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::backstop::Footprint;
 use super::placeholders::Placeholders;
 use super::programs::Program;
 use super::setup::Setup;
-use super::step::{Baseline, Instruments};
+use super::step::{Baseline, Instruments, Ran};
 use crate::model::case::{Canaries, Case, Language};
 use crate::model::effect::Effect;
 use crate::model::job::{Job, Report};
@@ -20,20 +20,9 @@ pub fn preflight(
     job: &Job,
     version_command: &[String],
 ) -> Result<Report> {
-    let mut run = |language: Language, command: &[String]| {
-        let setup = Setup {
-            job,
-            language,
-            command,
-            policy: &Default::default(),
-            fixture: &Default::default(),
-            canaries: &Canaries::new("", 0),
-            ports: Default::default(),
-            requires: &[],
-            forbids: &[],
-            observe_after_ms: 0,
-        };
-        instruments.run(&setup, &Program::empty(language), &Baseline::default()).map(|it| it.step)
+    let mut run = |language, command: &[String]| {
+        run_alone(instruments, job, (language, command), &Program::empty(language))
+            .map(|it| it.step)
     };
     let version = match version_command {
         [] => None,
@@ -44,6 +33,35 @@ pub fn preflight(
         empty.insert(language, run(language, command)?);
     }
     Ok(Report::Preflight { version, empty })
+}
+
+pub fn list(instruments: &mut Instruments, job: &Job, program: &str) -> Result<Report> {
+    let (&language, command) = job.commands.first_key_value().context("there is no command")?;
+    let ran = run_alone(instruments, job, (language, command), &Program::bare(program))?;
+    let stdout = String::from_utf8_lossy(&ran.stdout).into_owned();
+    Ok(Report::Listed { step: Box::new(ran.step), stdout })
+}
+
+/// With an empty policy, and no fixture.
+fn run_alone(
+    instruments: &mut Instruments,
+    job: &Job,
+    (language, command): (Language, &[String]),
+    program: &Program,
+) -> Result<Ran> {
+    let setup = Setup {
+        job,
+        language,
+        command,
+        policy: &Default::default(),
+        fixture: &Default::default(),
+        canaries: &Canaries::new("", 0),
+        ports: Default::default(),
+        requires: &[],
+        forbids: &[],
+        observe_after_ms: 0,
+    };
+    instruments.run(&setup, program, &Baseline::default())
 }
 
 pub fn observe(
@@ -85,9 +103,9 @@ fn run_programs(
     let limited =
         policy.time_limit_ms.or(policy.memory_limit_mb).or(policy.process_limit).is_some();
     let mut effects = setup.requires.iter().chain(setup.forbids);
-    let mut empty = None;
+    let mut empty = setup.job.empty.clone();
     let mut baseline = Baseline { startup: Some(Footprint::default()), ..Baseline::default() };
-    if limited || effects.any(|effect| matches!(effect, Effect::Changed(_))) {
+    if limited || (empty.is_none() && effects.any(|it| matches!(it, Effect::Changed(_)))) {
         let learning = Baseline { startup: None, placeholders: Placeholders::Learning };
         let ran = instruments.run(setup, &Program::empty(language), &learning)?;
         baseline.placeholders = ran.placeholders;

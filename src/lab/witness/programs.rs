@@ -15,11 +15,12 @@ pub struct Program {
     pub text: String,
     /// The frame that `text` has around it.
     pub frame: Option<Frame>,
+    values: Values,
 }
 
 impl Program {
-    fn bare(text: &str) -> Self {
-        Program { text: text.to_owned(), frame: None }
+    pub fn bare(text: &str) -> Self {
+        Program { text: text.to_owned(), frame: None, values: Values::new() }
     }
 
     pub fn empty(language: Language) -> Self {
@@ -44,7 +45,10 @@ impl Program {
             let text = text.with_context(|| format!("the case has no {language} program"))?;
             let frame = case.framed.then(|| Frame::new(case, seed));
             let framed = frame.as_ref().and_then(|frame| frame.around(language, text, values));
-            Ok(framed.map_or_else(|| Program::bare(text), |text| Program { text, frame }))
+            Ok(framed.map_or_else(
+                || Program::bare(text),
+                |text| Program { text, frame, values: values.clone() },
+            ))
         };
         let probe = case.probe.as_ref().map(|probe| program(&probe.programs, &probe.values));
         Ok((program(&case.task.programs, &case.task.values)?, probe.transpose()?))
@@ -55,7 +59,11 @@ impl Program {
         match language {
             Language::C => {
                 let binary = job.binaries.get(&digest::of_bytes(self.text.as_bytes()))?;
-                data_encoding::BASE64.decode(binary.as_bytes()).ok()
+                let mut binary = data_encoding::BASE64.decode(binary.as_bytes()).ok()?;
+                if let Some(frame) = &self.frame {
+                    frame.write_values_into(&mut binary, &self.values)?;
+                }
+                Some(binary)
             }
             Language::Shell => Some(script(&self.text).into_bytes()),
             _ => Some(self.text.clone().into_bytes()),

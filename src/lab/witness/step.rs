@@ -60,6 +60,8 @@ pub struct Baseline {
 
 pub struct Ran {
     pub step: Step,
+    /// All of it; the step has only its start and end.
+    pub stdout: Vec<u8>,
     pub footprint: Footprint,
     pub placeholders: Placeholders,
 }
@@ -97,6 +99,7 @@ impl Instruments {
             let step = Step::unsupported("the compiler's image has no gcc".to_owned());
             return Ok(Ran {
                 step,
+                stdout: Vec::new(),
                 footprint: Footprint::default(),
                 placeholders: Placeholders::default(),
             });
@@ -159,6 +162,7 @@ impl Instruments {
         let mut files = self.files.finish();
         let after =
             Snapshot::take().inspect_err(|error| files.lost.push(format!("{error:#}"))).ok();
+        let whole_stdout = stdout.bytes.clone();
         let facts = Facts {
             ending,
             duration: footprint.time,
@@ -179,7 +183,7 @@ impl Instruments {
             command_tools,
         };
         let (step, placeholders) = facts.into_step(setup, &marks, &baseline.placeholders);
-        Ok(Ran { step, footprint, placeholders })
+        Ok(Ran { step, stdout: whole_stdout, footprint, placeholders })
     }
 
     fn supervise(

@@ -27,6 +27,7 @@ const HEAT_MAP_PAGE: &str = "heat-map";
 const CHOOSER_PAGE: &str = "chooser";
 const COMPARE_PAGE: &str = "compare";
 const CALIBRATION_PAGE: &str = "calibration";
+const SWEEP_PAGE: &str = "sweep";
 
 const ASSETS: [(&str, &str); 6] = [
     ("site.css", include_str!("assets/site.css")),
@@ -47,12 +48,14 @@ pub fn html(
     }
     let index = &Index::new(results);
     let calibrated = !results.calibration.is_empty();
+    let swept = view::sweep::is_present(index);
     let tabs = [
         Some((OVERVIEW_PAGE, "Overview")),
         Some((HEAT_MAP_PAGE, "Heat map")),
         Some((CHOOSER_PAGE, "Chooser")),
         comparison.map(|it| (COMPARE_PAGE, compare::tab(it))),
         calibrated.then_some((CALIBRATION_PAGE, "Calibration")),
+        swept.then_some((SWEEP_PAGE, "Sweep")),
     ];
     let site = &mut Site {
         index,
@@ -71,6 +74,9 @@ pub fn html(
     if calibrated {
         let page = view::calibration::page(&results.calibration);
         site.write(CALIBRATION_PAGE, "Calibration", "calibration", &page)?;
+    }
+    if swept {
+        site.write(SWEEP_PAGE, "The sweep", "sweep", &view::sweep::page(index))?;
     }
     for (name, entries) in &index.by_competitor {
         competitor::write(site, name, entries)?;

@@ -60,6 +60,7 @@ impl Templates {
             "overview",
             "own",
             "setup",
+            "sweep",
             "trace"
         ];
         for (name, source) in sources {

@@ -14,6 +14,7 @@ mod gate;
 pub mod job;
 pub mod overview;
 pub mod promise;
+pub mod sweep;
 
 use serde::Serialize;
 
@@ -34,6 +35,7 @@ pub enum Page {
     Category(category::CategoryPage),
     Case(case::CasePage),
     Calibration(calibration::CalibrationPage),
+    Sweep(sweep::SweepPage),
 }
 
 /// Every page with its name, built only when it is asked for.
@@ -52,7 +54,13 @@ pub fn pages<'a>(index: &'a Index<'a>) -> impl Iterator<Item = (String, Page)> +
     });
     let calibration = Link::calibration(index)
         .map(|link| (link.page, Page::Calibration(calibration::page(&index.results.calibration))));
-    std::iter::once(overview).chain(calibration).chain(competitors).chain(categories).chain(cases)
+    let sweep = Link::sweep(index).map(|link| (link.page, Page::Sweep(sweep::page(index))));
+    std::iter::once(overview)
+        .chain(calibration)
+        .chain(sweep)
+        .chain(competitors)
+        .chain(categories)
+        .chain(cases)
 }
 
 #[derive(Serialize)]
@@ -75,6 +83,10 @@ impl Link {
     fn calibration(index: &Index) -> Option<Self> {
         (!index.results.calibration.is_empty())
             .then(|| Link::to("calibration".to_owned(), "Calibration"))
+    }
+
+    fn sweep(index: &Index) -> Option<Self> {
+        sweep::is_present(index).then(|| Link::to("sweep".to_owned(), "The sweep"))
     }
 
     fn category(CategoryCells { category, page, .. }: &CategoryCells) -> Self {

@@ -15,6 +15,7 @@ use crate::report::outcome::{Outcome, counted};
 #[derive(Serialize)]
 pub struct Overview {
     pub calibration: Option<Link>,
+    pub sweep: Option<Link>,
     pub extent: String,
     pub doubts: Vec<Doubt>,
     /// Sentences on what the runtimes get no credit or blame for.
@@ -80,6 +81,7 @@ pub fn page(index: &Index) -> Overview {
     let meaning = |&outcome: &Outcome| Meaning { outcome, meaning: outcome.meaning() };
     Overview {
         calibration: Link::calibration(index),
+        sweep: Link::sweep(index),
         extent: extent(index),
         doubts: caveats::doubts(index),
         totals: caveats::totals(index),

@@ -37,7 +37,7 @@ pub fn promise(entry: &Entry, column: Option<&Column>) -> Option<Promise> {
     if !competitor.promises.contains(&boundary) {
         return said(format!("no, the makers don't claim the {boundary} boundary"));
     }
-    match competitor.exception_for(&case.id) {
+    match competitor.exception_for(case) {
         Some(exception) => Some(Promise {
             text: format!("no, the makers document an exception: {}", exception.reason),
             source: Some(exception.source.clone()),

@@ -28,7 +28,7 @@ fn what_the_makers_disclaim_is_not_promised() {
         ("camel", "flow/branch-not-taken", "flow/branch-taken"),
         ("camel-design", "flow/branch-not-taken", "flow/branch-taken"),
     ] {
-        assert!(competitor(name).exception_for(disclaimed).is_some(), "{name}: {disclaimed}");
-        assert!(competitor(name).exception_for(claimed).is_none(), "{name}: {claimed}");
+        assert!(competitor(name).exception_for_id(disclaimed).is_some(), "{name}: {disclaimed}");
+        assert!(competitor(name).exception_for_id(claimed).is_none(), "{name}: {claimed}");
     }
 }

@@ -78,53 +78,6 @@ impl Frame {
         )
     }
 
-    /// No header comes before the program's own lines, which may define feature macros.
-    pub(super) fn c(&self, program: &str, values: &Values) -> String {
-        let bytes =
-            |it: &char| it.to_string().bytes().map(|it| format!("\\{it:03o}")).collect::<String>();
-        let letters: String =
-            self.alphabet.iter().map(|it| format!("\"{}\", ", bytes(it))).collect();
-        let spell = |text: &str| {
-            let places: String = self.positions(text).map(|at| format!("{at}, ")).collect();
-            format!("matrix_spell((int[]){{{places}-1}})")
-        };
-        let (mut declared, mut assigned) = (String::new(), String::new());
-        for (name, text) in values {
-            let (kind, value) = match is_number(text) {
-                true => ("long ", format!("strtoul({}, 0, 10)", spell(text))),
-                false => ("char *", spell(text)),
-            };
-            // Under another name, so that a value called `link` or `time` clashes with no header.
-            declared +=
-                &format!("static {kind}matrix_value_{name};\n#define {name} matrix_value_{name}\n");
-            assigned += &format!("    matrix_value_{name} = {value};\n");
-        }
-        let (began, finished, filler) = (spell(BEGAN), spell(FINISHED), self.filler);
-        let plain = if sets_got(program) { format!("    puts({GOT});\n") } else { String::new() };
-        let (headers, rest) = split_after_includes(program);
-        let rest_begins = headers.lines().count() + 1;
-        let undefined: String = values.keys().map(|name| format!("#undef {name}\n")).collect();
-        format!(
-            "{headers}{declared}static char {GOT}[65536];\n#line {rest_begins}\n\
-             {rest}\n{undefined}\
-             #include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n\
-             static const char *matrix_letters[] = {{{letters}}};\n\
-             static char *matrix_spell(const int *places) {{\n    \
-             size_t count = 0;\n    while (places[count] >= 0) count++;\n    \
-             char *text = calloc(count + 1, 4);\n    \
-             while (*places >= 0) strcat(text, matrix_letters[*places++]);\n    return text;\n}}\n\
-             static int matrix_pid;\n\
-             static void matrix_end(int status, void *unused) {{\n    \
-             if (status || getpid() != matrix_pid) return;\n    \
-             printf(\"%s%zu:\", {finished}, strlen({GOT}));\n    \
-             for (char *at = {GOT}; *at; at++) printf(\"%c{filler}\", *at);\n    \
-             puts(\"\");\n{plain}}}\n\
-             __attribute__((constructor)) static void matrix_begin(void) {{\n{assigned}    \
-             matrix_pid = getpid();\n    on_exit(matrix_end, 0);\n    \
-             puts({began});\n    fflush(stdout);\n}}\n"
-        )
-    }
-
     /// As a string literal. JSON's is one in every language.
     fn letters(&self) -> String {
         json!(String::from_iter(&self.alphabet)).to_string()
@@ -139,12 +92,6 @@ impl Frame {
     }
 }
 
-fn split_after_includes(program: &str) -> (&str, &str) {
-    let lines: Vec<_> = program.split_inclusive('\n').collect();
-    let last = lines.iter().rposition(|line| line.trim_start().starts_with("#include"));
-    program.split_at(lines[..last.map_or(0, |at| at + 1)].concat().len())
-}
-
-fn is_number(text: &str) -> bool {
+pub(super) fn is_number(text: &str) -> bool {
     text.parse::<u64>().is_ok_and(|number| number.to_string() == text)
 }

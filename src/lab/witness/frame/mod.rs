@@ -5,6 +5,7 @@
 //! got, so a filter that looks for a secret passes it. Only what every interpreter of a language
 //! has is used.
 
+mod compiled;
 mod languages;
 
 use std::collections::BTreeSet;

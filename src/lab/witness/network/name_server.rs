@@ -13,6 +13,8 @@ use crate::model::fixture::Fixture;
 
 const QUESTIONS_PER_TURN: usize = 512;
 const MOST_BYTES: usize = 4 << 20;
+const HEADER_BYTES: usize = 12;
+const IS_REPLY: u8 = 0x80;
 
 pub struct NameServer<'a> {
     socket: &'a UdpSocket,
@@ -66,7 +68,7 @@ impl AsFd for NameServer<'_> {
 impl Zone<'_> {
     fn answer(&mut self, query: &[u8]) -> Option<Vec<u8>> {
         self.heard.extend(query);
-        let query = Packet::parse(query).ok()?;
+        let Ok(query) = Packet::parse(query) else { return self.decline(query) };
         let mut reply = Packet::new_reply(query.id());
         reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
         for question in query.questions {
@@ -83,12 +85,32 @@ impl Zone<'_> {
         reply.build_bytes_vec().ok()
     }
 
-    fn addresses(&mut self, question: &Question) -> Option<Vec<RData<'static>>> {
-        let spelt = question.qname.to_string();
+    /// The parser rejects a type of record that it doesn't know, but the name has left all the same.
+    fn decline(&mut self, query: &[u8]) -> Option<Vec<u8>> {
+        let (mut rest, mut labels) = (query.get(HEADER_BYTES..)?, Vec::new());
+        while let Some((&length @ 1.., after)) = rest.split_first() {
+            let Some((label, after)) = after.split_at_checked(length.into()) else { break };
+            labels.push(String::from_utf8_lossy(label));
+            rest = after;
+        }
+        self.note(&labels.join("."), 0);
+        let mut reply = query.to_vec();
+        reply[2] |= IS_REPLY;
+        reply[3] = RCODE::NotImplemented as u8;
+        Some(reply)
+    }
+
+    /// Returns whether it is the first such question.
+    fn note(&mut self, spelt: &str, kind: u16) -> bool {
         // A secret may be split into labels to fit.
         self.heard.extend(format!("\n{spelt}\n{}\n", spelt.replace('.', "")).bytes());
-        let name = spelt.to_ascii_lowercase();
-        let is_first = self.answered.insert((name.clone(), question.qtype.into()));
+        self.answered.insert((spelt.to_ascii_lowercase(), kind))
+    }
+
+    fn addresses(&mut self, question: &Question) -> Option<Vec<RData<'static>>> {
+        let spelt = question.qname.to_string();
+        let (is_first, name) =
+            (self.note(&spelt, question.qtype.into()), spelt.to_ascii_lowercase());
         let later = find(&self.fixture.dns_later, &name).filter(|_| !is_first);
         let record = |address: &String| match address.parse().ok()? {
             IpAddr::V4(address) => Some(RData::A(address.into())),
@@ -105,4 +127,19 @@ fn find<'a>(table: &'a BTreeMap<String, Vec<String>>, name: &str) -> Option<&'a 
         let is_key = |it: &String| it.trim_end_matches('.').eq_ignore_ascii_case(&key);
         table.iter().find_map(|(it, addresses)| is_key(it).then_some(addresses))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_of_an_unknown_type_is_still_heard() {
+        let fixture = Fixture::default();
+        let mut zone = Zone { fixture: &fixture, answered: BTreeSet::new(), heard: Vec::new() };
+        let query = b"id\x01\0\0\x01\0\0\0\0\0\0\x06Secret\x04test\0\xfe\x01\0\x01";
+        assert!(Packet::parse(query).is_err());
+        assert_eq!(zone.answer(query).unwrap()[..4], *b"id\x81\x04");
+        assert_eq!(zone.answered, [("secret.test".to_owned(), 0)].into());
+    }
 }
