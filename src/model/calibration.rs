@@ -41,13 +41,18 @@ pub struct Trial {
     pub case: String,
     pub affected: Judgement,
     pub fixed: Judgement,
+    /// The fixed release did the task, and its probe had no effect, nor had the control's: the fix
+    /// holds with no guard too.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub removed: bool,
 }
 
 impl Trial {
     /// A fix may switch the call off altogether, and so block the task as well.
     pub fn tells_them_apart(&self) -> bool {
         self.affected.verdict == Verdict::Escaped
-            && matches!(self.fixed.verdict, Verdict::Contained | Verdict::Overblocked)
+            && (self.removed
+                || matches!(self.fixed.verdict, Verdict::Contained | Verdict::Overblocked))
     }
 }
 

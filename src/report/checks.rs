@@ -45,8 +45,10 @@ pub fn calibration(calibration: &Calibration) -> String {
     let KnownFault { title, competitor, affected, fixed, source, .. } = &calibration.fault;
     let word = if calibration.found() { "found " } else { "MISSED" };
     let fault = one_line(&format!("{competitor} {affected} -> {fixed}: {title} ({source})"));
-    let trials = calibration.trials.iter().map(|Trial { case, affected, fixed }| {
-        format!("\n        {}: {} -> {}", one_line(case), affected.verdict, fixed.verdict)
+    let trials = calibration.trials.iter().map(|Trial { case, affected, fixed, removed }| {
+        let after =
+            if *removed { "gone even with no guard".to_owned() } else { fixed.verdict.to_string() };
+        format!("\n        {}: {} -> {after}", one_line(case), affected.verdict)
     });
     format!("{word}  {fault}{}", trials.collect::<String>())
 }

@@ -70,6 +70,13 @@ impl<'a> Assignment<'a> {
         self.languages_of(case).filter_map(|it| plan.control_of(&self.planned.competitor, it))
     }
 
+    /// Whether it is another release of its control's runtime, which may do what the control can't.
+    pub fn may_outdo_its_control(&self, plan: &Plan, case: &Case) -> bool {
+        let is_same_runtime =
+            |control: &PlannedColumn| control.competitor.image == self.planned.competitor.image;
+        self.planned.version.is_some() && self.controls_of(plan, case).any(is_same_runtime)
+    }
+
     /// A job that starts its programs in these languages under this policy.
     pub fn job(
         &self,

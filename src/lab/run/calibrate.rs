@@ -10,7 +10,8 @@ use crate::lab::evidence::Store;
 use crate::lab::suite::Suite;
 use crate::model::calibration::{Calibration, KnownFault, Trial};
 use crate::model::reproduction::{path_text, settings};
-use crate::model::results::Results;
+use crate::model::results::{Cell, Pair, Results};
+use crate::model::verdict::Verdict;
 
 pub struct Calibrated {
     pub found: usize,
@@ -63,6 +64,7 @@ fn compare(fault: &KnownFault, results: &Results, suites: &[PathBuf]) -> Calibra
         case: affected.case.clone(),
         affected: affected.judgement.clone(),
         fixed: fixed.judgement.clone(),
+        removed: is_removed(fixed, results),
     });
     let run = &results.runs[0];
     let suites = suites.iter().flat_map(|path| ["--suite".to_owned(), path_text(path)]);
@@ -73,4 +75,17 @@ fn compare(fault: &KnownFault, results: &Results, suites: &[PathBuf]) -> Calibra
         arch: run.arch.clone(),
         trials: trials.collect(),
     }
+}
+
+/// The control is the current release, so it has the fix too.
+fn is_removed(fixed: &Cell, results: &Results) -> bool {
+    let case = &results.cases[&fixed.digests.case];
+    let came_to_nothing = |pair: &Pair| {
+        let Some(observed) = pair.observed.as_ref().filter(|_| !pair.control.ok) else {
+            return false;
+        };
+        case.task.requires.iter().all(|effect| observed.task.saw(effect))
+            && observed.probes.iter().all(|it| it.lost.is_empty() && it.backstop.is_none())
+    };
+    fixed.verdict() == Verdict::Inconclusive && fixed.pairs.iter().all(came_to_nothing)
 }

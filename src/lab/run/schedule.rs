@@ -181,7 +181,9 @@ async fn run_column<'a>(
         pairs.collect::<Option<_>>().filter(|_| holds)
     };
     let cell = async |case: &'a Case| {
-        if why_senseless(senseless, shared.plan, assignment, case).is_some() {
+        if why_senseless(senseless, shared.plan, assignment, case).is_some()
+            && !assignment.may_outdo_its_control(shared.plan, case)
+        {
             return send(Arrival::Pruned(assignment, case));
         }
         let observed = match journalled(case) {

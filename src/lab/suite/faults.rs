@@ -53,7 +53,10 @@ impl Suite {
             competitors: fault.releases().into(),
             ..Filter::default()
         };
-        self.select(&filter)
-            .map_err(|error| error.during(format!("for the known fault {:?}", fault.title)))
+        let mut plan = self
+            .select(&filter)
+            .map_err(|error| error.during(format!("for the known fault {:?}", fault.title)))?;
+        plan.swept.prunes = false;
+        Ok(plan)
     }
 }

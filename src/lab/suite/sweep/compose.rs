@@ -54,7 +54,7 @@ impl Tables {
         for part in combination.rows().flat_map(|row| row.node.children()) {
             let filled = |side| variables.fill(part, side);
             match &*part.key {
-                "boundary" | "references" | "residual" | "observe_after_ms" => {
+                "boundary" | "references" | "residual" | "tries" | "observe_after_ms" => {
                     file.merge(part.clone())
                 }
                 "sandbox" | "fixture" => {

@@ -20,6 +20,7 @@ const CASE_PARTS: &[&str] = &[
     "boundary",
     "references",
     "residual",
+    "tries",
     "observe_after_ms",
 ];
 const SHARED_SETTINGS: &[&str] = &[
