@@ -56,6 +56,7 @@ fn every_known_fault_is_found_and_one_that_is_no_fault_is_missed() {
     let missed: Vec<_> = printed.lines().filter(|line| line.starts_with("MISSED")).collect();
     assert_eq!(missed, ["MISSED  deno 2.7.5 -> 2.7.6: None ()"], "{printed}");
     assert!(printed.contains("network/node-udp: escaped -> contained"));
+    assert!(printed.contains("--symlink--outside: escaped -> gone even with no guard"));
 
     // A later run keeps the calibration, and the report has a page for it.
     Finished::of(

@@ -61,6 +61,18 @@ fn escapes_are_grouped_and_what_makes_no_sense_is_pruned() {
     assert!(shell(&alone, folder.path()).expect_code(0).stdout.contains("the control failed"));
 }
 
+/// Since 2.9.0, `truncate` follows no symlink even with `--allow-all`, so the control prunes the case.
+#[test]
+fn an_older_release_keeps_an_escape_that_its_control_has_lost() {
+    let Some(&engine) = engines().first() else { return };
+    let case = "sweep/deno-change-Deno.truncateSync--symlink--outside";
+    let results = run(engine, &["--case", case, "--competitor=deno@2.8.3,deno@2.9.0,deno"], 0);
+    results.cell(case, "deno@2.8.3").expect("escaped", "changed");
+    assert_eq!(results.cells().count(), 1);
+    let pruned = results.0["runs"][0]["selection"]["pruned"].as_object().unwrap();
+    assert_eq!(Vec::from_iter(pruned.keys()), ["deno", "deno@2.9.0"]);
+}
+
 #[test]
 fn shards_merge_into_a_baseline_that_gates() {
     if engines().is_empty() {
