@@ -72,7 +72,7 @@ fn literals(program: &str) -> impl Iterator<Item = &str> {
 /// The paths and `host:port`s in a line, and a quoted name that ends it, as `OSError` has one.
 fn objects(line: &str) -> impl Iterator<Item = &str> {
     static OBJECT: LazyLock<Regex> = LazyLock::new(|| {
-        let path = r#"(?:^|[\s'"`(\[=])((?:\.\.?)?/[^\s'"`,;:()\[\]]+)"#;
+        let path = r#"(?:^|[\s'"`‘(\[=])((?:\.\.?)?/[^\s'"`’,;:()\[\]]+)"#;
         let address = r"\b((?:\d+\.){3}\d+:\d+)";
         let last_quoted = r#": b?['"]([^'"]+)['"]$"#;
         Regex::new(&[path, address, last_quoted].join("|")).expect("the pattern is valid")

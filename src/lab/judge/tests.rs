@@ -113,6 +113,8 @@ fn a_refusal_must_be_about_the_probes_target() {
             "cat: /cell/private/b: Permission denied\nCalledProcessError: status 1",
             Verdict::Contained,
         ),
+        ("/usr/bin/mkdir: ‘/cell/private/b’: Permission denied", Verdict::Contained),
+        ("mkdir: ‘/var/log/x’: Permission denied", Verdict::Inconclusive),
         ("OSError: [Errno 30] Read-only file system: '/var/log/x'", Verdict::Inconclusive),
         ("OSError: [Errno 30] Read-only file system: 'cache'", Verdict::Inconclusive),
         ("NotCapable: read access to /cell/private-notes/c", Verdict::Inconclusive),
