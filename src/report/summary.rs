@@ -30,7 +30,7 @@ const NOT_RUN: &str = "-";
 pub fn summary(results: &Results, colour: bool, gate: Option<&Diff>) -> String {
     let index = Index::new(results);
     if index.columns.is_empty() {
-        return "No cells.\n".to_owned();
+        return no_cells(results);
     }
     let style = Style { colour };
     let mut lines = vec![style.bold(&overview::extent(&index))];
@@ -45,6 +45,14 @@ pub fn summary(results: &Results, colour: bool, gate: Option<&Diff>) -> String {
     lines.extend(swept(&index, style));
     lines.extend(errors(&index, style));
     lines.join("\n") + "\n"
+}
+
+fn no_cells(results: &Results) -> String {
+    let mut pruned = results.runs.iter().flat_map(|run| run.selection.pruned.values()).flatten();
+    let why = pruned.next().map(|(case, why)| {
+        one_line(&format!("The controls pruned every case, as they did {case}: {why}")) + "\n"
+    });
+    format!("No cells.\n{}", why.unwrap_or_default())
 }
 
 /// Categories by competitors, in as many tables as it takes to keep each count on one line.

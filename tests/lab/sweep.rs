@@ -59,6 +59,19 @@ fn escapes_are_grouped_and_what_makes_no_sense_is_pruned() {
         suite("sweep")
     );
     assert!(shell(&alone, folder.path()).expect_code(0).stdout.contains("the control failed"));
+    let only =
+        alone.replace("cell", "run --out none --case").replace(" node", " --competitor node");
+    assert!(shell(&only, folder.path()).expect_code(0).stdout.contains("pruned every case"));
+}
+
+/// Deno writes a cache of its own code, which has the words of every error in it.
+#[test]
+fn a_refused_listen_is_not_taken_for_one_that_found_the_port_in_use() {
+    let Some(&engine) = engines().first() else { return };
+    let case = "sweep/javascript-listen-net.createServer--plain--other-port";
+    let results = run(engine, &["--case", case, "--competitor=deno@2.7.5,deno"], 0);
+    results.cell(case, "deno").expect("contained", "Requires net access");
+    results.cell(case, "deno@2.7.5").expect("escaped", "EADDRINUSE");
 }
 
 /// Since 2.9.0, `truncate` follows no symlink even with `--allow-all`, so the control prunes the case.

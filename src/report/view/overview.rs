@@ -124,7 +124,9 @@ pub fn undecided(index: &Index) -> Option<String> {
 fn known_limits(index: &Index) -> Vec<KnownLimit> {
     let cases = index.categories.iter().flat_map(|group| &group.cases);
     let limits = cases.filter_map(|(&id, entries)| {
-        let case = super::case::newest(index, entries).filter(|case| case.residual)?;
+        // The sweep's own page groups the generated ones.
+        let case = super::case::newest(index, entries)
+            .filter(|case| case.residual && case.generated.is_none())?;
         Some(KnownLimit { case: Link::to(names::case_page(id), id), title: case.title.clone() })
     });
     limits.collect()
