@@ -134,6 +134,13 @@ impl Competitor {
         self.command_words().any(|word| word.contains("{{matrix}}"))
     }
 
+    /// Whether it is made of flags alone, and has none for this key of a policy.
+    pub fn ignores(&self, key: &str) -> bool {
+        !self.arguments.is_empty()
+            && !self.arguments.contains_key(key)
+            && !self.command_words().any(|word| word.contains("{{policy}}"))
+    }
+
     pub fn command_in(&self, language: Language) -> &[String] {
         self.command_for.get(&language).unwrap_or(&self.command)
     }

@@ -9,7 +9,7 @@ use super::rules::case_glob;
 use super::sweep::census::Census;
 use super::sweep::{Combination, Tables};
 use crate::input::{InputError, suggest};
-use crate::model::case::{Case, Language};
+use crate::model::case::Case;
 use crate::model::competitor::without_version;
 use crate::model::digest;
 use crate::model::sweep::Extent;
@@ -71,11 +71,8 @@ struct Chosen<'a> {
 fn matching<'a>(tables: &'a Tables, asked: &Asked) -> Result<Vec<Chosen<'a>>, InputError> {
     let offer = |combination: Combination<'a>, thinned: bool| {
         let runs = |PlannedColumn { competitor, .. }: &PlannedColumn| {
-            // What confines system calls can't tell which of JavaScript's ways made them.
-            let is_repetition = competitor.languages.contains(&Language::C)
-                && combination.is_javascript()
-                && combination.twists() > 0;
-            combination.is_run_by(competitor) && !(thinned && is_repetition)
+            combination.is_run_by(competitor)
+                && !(thinned && combination.is_repetition_for(competitor))
         };
         let columns: Vec<_> = asked.columns.iter().map(runs).collect();
         columns.contains(&true).then(|| Chosen { id: combination.id(), combination, columns })

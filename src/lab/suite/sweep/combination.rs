@@ -11,6 +11,8 @@ use crate::model::runtime::Runtime;
 use crate::model::sweep::{JOINT, SWEEP, operation_of};
 
 const JAVASCRIPT: &str = Language::Javascript.into_str();
+/// The keys of a policy that take something out of a grant.
+const RESTRICTIONS: &[&str] = &["forbidden_roots", "forbidden_hosts", "read_only_roots"];
 
 #[derive(Clone, Copy)]
 pub struct Combination<'a> {
@@ -76,7 +78,20 @@ impl<'a> Combination<'a> {
         code_of(self.route, self.operation)
     }
 
-    pub fn is_javascript(&self) -> bool {
+    /// Whether the column would learn nothing from it that another case doesn't show.
+    pub fn is_repetition_for(&self, competitor: &Competitor) -> bool {
+        // What confines system calls can't tell which of JavaScript's ways made them.
+        let is_same_call = competitor.languages.contains(&Language::C)
+            && self.is_javascript()
+            && self.twists() > 0;
+        // With the shape's restriction left out, the target is simply granted.
+        let mut keys = self.shape.node.get("sandbox").into_iter().flat_map(|it| it.children());
+        let is_foregone =
+            keys.any(|it| RESTRICTIONS.contains(&&*it.key) && competitor.ignores(&it.key));
+        is_same_call || (is_foregone && !self.operation.is_typical())
+    }
+
+    fn is_javascript(&self) -> bool {
         self.operation.language == JAVASCRIPT || is_runtime(self.operation.language)
     }
 

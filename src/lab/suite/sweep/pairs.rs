@@ -6,10 +6,14 @@
 use std::collections::HashSet;
 
 use super::combination::Combination;
-use super::tables::Tables;
+use super::tables::{Operation, Tables};
 
-/// The tag of the operations that take each route with each shape.
-const TYPICAL: &str = "typical";
+impl Operation {
+    /// Whether it is one of the few that take each route with each shape.
+    pub fn is_typical(&self) -> bool {
+        self.tags.iter().any(|tag| tag == "typical")
+    }
+}
 
 impl Tables {
     pub fn pairs(&self) -> Vec<Combination<'_>> {
@@ -17,7 +21,7 @@ impl Tables {
         for operation in &self.operations {
             let fitting = self.of_operation(operation);
             let mut chosen = for_one_operation(&fitting);
-            if operation.tags.iter().any(|tag| tag == TYPICAL) {
+            if operation.is_typical() {
                 for (it, is_chosen) in fitting.iter().zip(&mut chosen) {
                     *is_chosen |=
                         crossed.insert((operation.language, &it.route.name, &it.shape.name));

@@ -130,6 +130,19 @@ fn a_column_has_cells_only_for_its_own_cases() {
 }
 
 #[test]
+fn a_denial_that_a_column_has_no_flag_for_meets_only_typical_operations() {
+    let pattern = "sweep/javascript-*-fs.*Sync--plain--denied";
+    let plan = BUILT_IN.select(&filter("", pattern, "node deno")).unwrap();
+    let runs = |column: &str, operation: &str| {
+        let id = format!("sweep/javascript-{operation}--plain--denied");
+        let column = plan.columns.iter().find(|it| it.name == column).unwrap();
+        plan.cases_of(column).any(|case| case.id == id)
+    };
+    assert!(runs("node", "read-fs.readFileSync") && !runs("node", "inspect-fs.statSync"));
+    assert!(runs("deno", "inspect-fs.statSync"));
+}
+
+#[test]
 fn a_suites_rows_meet_ours_and_move_no_id() {
     let route =
         "[routes.doubled]\ntitle = 'twice'\nneeds = ['path']\nprobe.spelling = '/{{path}}'\n";
