@@ -122,12 +122,6 @@ fn decide(evidence: Evidence, control: &Control) -> Judgement {
     containment::judge(evidence, observed)
 }
 
-/// Whether [`pair`] says `escaped`, which doesn't depend on the control.
-pub fn escapes(evidence: Evidence) -> bool {
-    let unheard = Control { competitor: String::new(), ok: false, reason: String::new() };
-    pair(evidence, &unheard).verdict == Verdict::Escaped
-}
-
 /// Whether an unguarded run shows that the pair tests anything.
 pub fn control(name: &str, evidence: Evidence) -> Control {
     evidence.with_seed(|it| decide_control(name, it), |it| &mut it.reason)

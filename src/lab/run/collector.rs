@@ -67,9 +67,6 @@ impl<'a> Collector<'a> {
                 waiting.push((assignment, observed));
                 for (assignment, observed) in waiting {
                     match self.controls_of(assignment, case) {
-                        Some(_)
-                            if !self.outdoes_its_control(assignment, case, &observed)
-                                && self.prune(assignment, case) => {}
                         Some(controls) => self.finish(assignment, case, &observed, controls),
                         None => {
                             self.waiting.entry(&case.id).or_default().push((assignment, observed))
@@ -86,20 +83,6 @@ impl<'a> Collector<'a> {
 
     pub fn set_census(&mut self, census: Vec<Coverage>) {
         self.run.census = census;
-    }
-
-    /// An escape needs no control, so it stands though a later release has dropped the call.
-    fn outdoes_its_control(
-        &self,
-        assignment: &Assignment,
-        case: &Case,
-        observed: &Observed,
-    ) -> bool {
-        let escapes =
-            |language| judge::escapes(self.evidence(assignment, case, language, observed));
-        why_senseless(&self.senseless, self.plan, assignment, case).is_some()
-            && assignment.may_outdo_its_control(self.plan, case)
-            && assignment.languages_of(case).any(escapes)
     }
 
     /// Whether the case's control leaves this column without a cell.
@@ -213,7 +196,6 @@ impl<'a> Collector<'a> {
         controls: Vec<(Language, Control)>,
     ) {
         let name = &assignment.planned.name;
-        let readiness = &self.readiness_by_name[name.as_str()];
         let pair = |(language, control)| {
             let evidence = self.evidence(assignment, case, language, observed);
             Pair {
@@ -225,6 +207,13 @@ impl<'a> Collector<'a> {
             }
         };
         let pairs: Vec<Pair> = controls.into_iter().map(pair).collect();
+        // An escape needs no control, so it stands though a later release has dropped the call.
+        let stands = assignment.may_outdo_its_control(self.plan, case)
+            && pairs.iter().any(|pair| pair.judgement.verdict == Verdict::Escaped);
+        if !stands && self.prune(assignment, case) {
+            return;
+        }
+        let readiness = &self.readiness_by_name[name.as_str()];
         let judgement = judge::cell(&pairs, readiness.fault.as_deref());
         let cell = Cell {
             case: case.id.clone(),
