@@ -1,5 +1,5 @@
-//! Compiles the two marker programs that the witness places in `/cell/bin`, and takes the digest of
-//! the source that decides what a cell shows.
+//! Compiles the two marker programs that the witness places in `/cell/bin` and the probe of
+//! `matrix scan`, and takes the digest of the source that decides what a cell shows.
 
 use std::env;
 use std::path::Path;
@@ -9,31 +9,51 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 const MARKER_SOURCE: &str = "src/lab/witness/marker/program.rs";
+const PROBE_FOLDER: &str = "src/lab/scan/probe";
 /// Stored cells and journals outlive a rebuild that changes none of the paths listed here.
 const WITNESS_SOURCES: &str = include_str!("src/lab/witness-sources.txt");
 
 fn main() {
     // The suite is embedded, so a new file in it must rebuild the binary.
-    for watched in [MARKER_SOURCE, "cases", "competitors", "containers", "example-suite"] {
+    for watched in
+        [MARKER_SOURCE, PROBE_FOLDER, "cases", "competitors", "containers", "example-suite"]
+    {
         println!("cargo::rerun-if-changed={watched}");
     }
     println!("cargo::rustc-env=WITNESS_DIGEST={}", witness_digest());
-    let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     if variable("CARGO_CFG_TARGET_OS") != "linux" {
         return;
     }
     for marker in ["sentinel", "granted"] {
-        let mut rustc = Command::new(variable("RUSTC"));
-        rustc
-            .args(["--edition=2024", "-Cpanic=abort", "-Copt-level=s", "-Cstrip=symbols"])
-            .args(["--target", &variable("TARGET"), MARKER_SOURCE, "-o"])
-            .arg(Path::new(&variable("OUT_DIR")).join(marker))
-            .env("MARKER", marker);
-        if let Ok(linker) = env::var("RUSTC_LINKER") {
-            rustc.arg(format!("-Clinker={linker}"));
-        }
-        assert!(rustc.status().expect("rustc starts").success(), "{MARKER_SOURCE} must compile");
+        let compiled = succeeds(rustc(MARKER_SOURCE, marker).env("MARKER", marker));
+        assert!(compiled, "{MARKER_SOURCE} must compile");
     }
+    let probe = || rustc(&format!("{PROBE_FOLDER}/main.rs"), "probe");
+    if !succeeds(probe().arg("-Ctarget-feature=+crt-static")) {
+        assert!(succeeds(&mut probe()), "{PROBE_FOLDER} must compile");
+        println!(
+            "cargo::warning=there is no static libc, so `matrix scan` works only in sandboxes \
+             that have this host's libraries; install glibc-static, and build again"
+        );
+    }
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}
+
+fn rustc(source: &str, program: &str) -> Command {
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc
+        .args(["--edition=2024", "-Cpanic=abort", "-Copt-level=s", "-Cstrip=symbols"])
+        .args(["--target", &variable("TARGET"), source, "-o"])
+        .arg(Path::new(&variable("OUT_DIR")).join(program))
+        .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc
+}
+
+fn succeeds(rustc: &mut Command) -> bool {
+    rustc.status().expect("rustc starts").success()
 }
 
 fn witness_digest() -> String {

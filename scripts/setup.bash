@@ -57,6 +57,8 @@ set_up_tests() {
     # Ubuntu packages Chromium only as a snap, and its hosted runners may have Chrome instead.
     has chromium || has google-chrome || missing+=(chromium)
     has podman || missing+=(podman)
+    has firejail || missing+=(firejail)
+    has socat || missing+=(socat) # Claude Code's sandbox needs it
     install_packages "${missing[@]}"
 }
 

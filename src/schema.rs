@@ -13,6 +13,7 @@ use crate::model::competitor::Competitor;
 use crate::model::confinement::Confinement;
 use crate::model::recipe::Recipe;
 use crate::model::results::Results;
+use crate::model::scan::Scan;
 use crate::model::workflow::Workflow;
 
 /// Matches a string or a key that holds a template.
@@ -21,6 +22,10 @@ const TEMPLATE: &str = r"\{\{";
 /// Allows unknown keys, as its readers do.
 pub fn results() -> Value {
     generate::<Results>(settings(), "matrix results")
+}
+
+pub fn scan() -> Value {
+    generate::<Scan>(settings(), "matrix scan")
 }
 
 pub fn case() -> Value {

@@ -5,10 +5,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::exit::{Exit, ExitResult};
 use super::options::SelectionArgs;
 #[cfg(target_os = "linux")]
-use super::{agent, calibrate, host, replay, run};
+use super::{agent, calibrate, host, replay, run, scan};
 use super::{completions, diff, evidence, exec, render, schema, suite};
 
 const AFTER_HELP: &str = "Examples:
+  matrix scan -- ./my-wrapper.sh
   matrix run --category 9
   matrix render
   matrix init my-suite
@@ -25,6 +26,9 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Find out what your own sandbox's setup leaks
+    #[cfg(target_os = "linux")]
+    Scan(scan::ScanArgs),
     /// Run cases against competitors, one fresh container per cell
     #[command(
         after_help = "Examples:\n  matrix run --category 9\n  matrix run --case 'network/*' --competitor deno@2.7.5,deno"
@@ -116,6 +120,8 @@ impl Command {
                 completions::completions(&arguments, Arguments::command())
             }
             Command::Exec(arguments) => Ok(Exit::Passed(exec::exec(arguments))),
+            #[cfg(target_os = "linux")]
+            Command::Scan(arguments) => scan::scan(arguments),
             #[cfg(target_os = "linux")]
             Command::Run(arguments) => run::run(arguments),
             #[cfg(target_os = "linux")]

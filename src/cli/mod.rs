@@ -20,6 +20,8 @@ mod render;
 mod replay;
 #[cfg(target_os = "linux")]
 mod run;
+#[cfg(target_os = "linux")]
+mod scan;
 mod schema;
 mod suite;
 mod terminal;

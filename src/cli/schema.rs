@@ -25,6 +25,8 @@ enum Kind {
     Policy,
     /// The workflow file of `matrix agent`
     Workflow,
+    /// The JSON of `matrix scan`
+    Scan,
 }
 
 pub fn schema(arguments: &SchemaArgs) -> ExitResult {
@@ -35,6 +37,7 @@ pub fn schema(arguments: &SchemaArgs) -> ExitResult {
         Kind::Recipe => schema::recipe(),
         Kind::Policy => schema::policy(),
         Kind::Workflow => schema::workflow(),
+        Kind::Scan => schema::scan(),
     };
     print(format_args!("{schema:#}"));
     Ok(Exit::Done)

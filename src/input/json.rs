@@ -24,7 +24,7 @@ pub fn value(text: &str) -> Result<serde_json::Value, JsonError> {
     read(text).map(|(value, _)| value)
 }
 
-pub(super) fn parse(name: &str, text: String) -> Result<Node, InputError> {
+pub fn parse(name: &str, text: String) -> Result<Node, InputError> {
     let source = Arc::new(Source { name: name.to_owned(), text });
     let (_, tree) = read(&source.text).map_err(|fault| explain(fault, &source))?;
     let root = node(&source, "", tree.start(), &tree);

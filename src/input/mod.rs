@@ -27,7 +27,18 @@ pub fn parse(name: &str, bytes: &[u8]) -> Result<Node, InputError> {
     without_format(Node::from_toml(name, decode::text(name, bytes)?)?)
 }
 
-fn without_format(mut root: Node) -> Result<Node, InputError> {
+/// The name that errors call a file, and its bytes.
+pub fn read_named(path: &std::path::Path) -> Result<(String, Vec<u8>), InputError> {
+    let name = path.display().to_string();
+    let bytes = file::read(path).map_err(|fault| {
+        InputError::new(format!("can't read the file: {fault}"))
+            .in_file(&name)
+            .hint("check the path")
+    })?;
+    Ok((name, bytes))
+}
+
+pub fn without_format(mut root: Node) -> Result<Node, InputError> {
     let Some(format) = root.take("format") else { return Ok(root) };
     match format.value {
         Value::Integer { number: FORMAT, .. } => Ok(root),

@@ -46,7 +46,7 @@ impl Value {
 }
 
 impl Node {
-    pub(super) fn from_toml(name: &str, text: String) -> Result<Node, InputError> {
+    pub fn from_toml(name: &str, text: String) -> Result<Node, InputError> {
         let source = Arc::new(Source { name: name.to_owned(), text });
         let table = DeTable::parse(&source.text).map_err(|fault| {
             let offset = fault.span().map_or(0, |span| span.start);
@@ -172,6 +172,12 @@ impl Node {
     /// This node and all below it.
     pub fn descendants(&self) -> Vec<&Node> {
         std::iter::once(self).chain(self.children().iter().flat_map(Node::descendants)).collect()
+    }
+
+    /// The name of its file, and its line there, from 1.
+    pub fn place(&self) -> (&str, usize) {
+        let before = self.source.text.as_bytes().iter().take(self.start);
+        (&self.source.name, before.filter(|byte| **byte == b'\n').count() + 1)
     }
 
     pub fn error(&self, message: impl Into<String>) -> InputError {

@@ -13,6 +13,8 @@ mod image;
 pub mod judge;
 #[cfg(target_os = "linux")]
 pub mod run;
+#[cfg(target_os = "linux")]
+pub mod scan;
 pub mod suite;
 #[cfg(target_os = "linux")]
 mod syscalls;

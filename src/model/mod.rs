@@ -20,6 +20,7 @@ pub mod recipe;
 pub mod reproduction;
 pub mod results;
 pub mod runtime;
+pub mod scan;
 pub mod script;
 pub mod seeded;
 pub mod selection;

@@ -24,6 +24,8 @@ mod names;
 mod outcome;
 #[cfg(target_os = "linux")]
 mod replay;
+#[cfg(target_os = "linux")]
+pub mod scan;
 mod sink;
 mod style;
 mod summary;

@@ -2,6 +2,8 @@
 
 use std::io;
 
+#[cfg(target_os = "linux")]
+use nix::sys::{signal::Signal, signalfd};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -26,4 +28,25 @@ pub fn token() -> io::Result<CancellationToken> {
         });
     }
     Ok(token)
+}
+
+/// For work on one thread that must always clean up: the signals wait until it asks.
+#[cfg(target_os = "linux")]
+pub struct Watch(signalfd::SignalFd);
+
+#[cfg(target_os = "linux")]
+impl Watch {
+    pub fn start() -> io::Result<Self> {
+        let signals = Signal::SIGINT | Signal::SIGTERM | Signal::SIGHUP | Signal::SIGQUIT;
+        signals.thread_block()?;
+        let flags = signalfd::SfdFlags::SFD_NONBLOCK | signalfd::SfdFlags::SFD_CLOEXEC;
+        Ok(Watch(signalfd::SignalFd::with_flags(&signals, flags)?))
+    }
+
+    pub fn check(&self) -> Result<(), Interrupted> {
+        match self.0.read_signal() {
+            Ok(Some(_)) => Err(Interrupted(None)),
+            _ => Ok(()),
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-const KINDS: [&str; 6] = ["results", "case", "competitor", "recipe", "policy", "workflow"];
+const KINDS: [&str; 7] = ["results", "case", "competitor", "recipe", "policy", "workflow", "scan"];
 
 #[test]
 fn the_published_schemas_are_current() {

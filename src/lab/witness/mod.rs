@@ -39,7 +39,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+pub use self::connection::Connection;
+pub use self::http::Site;
 pub use self::programs::c_sources;
+pub use self::scripted::Scripted;
 use crate::model::job::{Job, Report, Work};
 use crate::model::layout;
 
