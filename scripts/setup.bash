@@ -57,6 +57,12 @@ set_up_tests() {
     # Ubuntu packages Chromium only as a snap, and its hosted runners may have Chrome instead.
     has chromium || has google-chrome || missing+=(chromium)
     has podman || missing+=(podman)
+    # The everyday jobs of `matrix exec`.
+    local program
+    for program in curl git make npm perl; do
+        has "$program" || missing+=("$program")
+    done
+    /usr/bin/python3 -c 'import ensurepip, pytest' 2>/dev/null || missing+=(python3-venv python3-pytest)
     has firejail || missing+=(firejail)
     has socat || missing+=(socat) # Claude Code's sandbox needs it
     install_packages "${missing[@]}"

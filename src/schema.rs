@@ -49,13 +49,13 @@ pub fn recipe() -> Value {
 
 pub fn policy() -> Value {
     let mut schema = input_file::<Confinement>("matrix policy");
-    fit_confinement(&mut schema);
+    bound_limits(&mut schema);
     schema
 }
 
 pub fn workflow() -> Value {
     let mut schema = input_file::<Workflow>("matrix workflow");
-    fit_confinement(at(&mut schema, "/definitions/Confinement"));
+    bound_limits(at(&mut schema, "/definitions/Confinement"));
     // The type has a default for it only because the loader reads it apart.
     push(at(&mut schema, "/required"), json!("sandbox"));
     schema
@@ -83,13 +83,6 @@ fn input_file<T: JsonSchema>(title: &str) -> Value {
     schema["properties"]["format"] =
         json!({ "description": "The version of this format.", "const": input::FORMAT });
     schema
-}
-
-fn fit_confinement(confinement: &mut Value) {
-    bound_limits(confinement);
-    if let Some(keys) = at(confinement, "/properties").as_object_mut() {
-        keys.retain(|key, _| input::policy::CASE_LISTS.iter().all(|(of_cases, _)| of_cases != key));
-    }
 }
 
 fn bound_limits(policy: &mut Value) {

@@ -74,14 +74,19 @@ def hand_over_audit(state: str) -> None:
 
 
 def acceptable(policy: dict[str, list[str]]) -> dict[str, object]:
-    """Without the keys and entries that `matrix exec` refuses."""
-    kept = {key: value for key, value in policy.items() if not key.endswith("_only_roots")}
-    writable = policy.get("writable_roots", []) + policy.get("write_only_roots", [])
+    """Without the entries that `matrix exec` refuses."""
+
+    def runnable(path: str) -> str:
+        """A program that doesn't exist yet is granted by the nearest folder that does."""
+        return path if os.path.exists(path) else runnable(os.path.dirname(path))
+
+    writable = policy.get("writable_roots", [])
+    programs = policy.get("programs", [])
     return {
-        **kept,
+        **policy,
         # It has a scratch folder of its own there.
         "writable_roots": [root for root in writable if root != "/dev/shm"],
-        "programs": [path for path in policy.get("programs", []) if os.path.exists(path)],
+        "programs": [runnable(it) for it in programs if os.path.exists(it) or is_within(it, writable)],
     }
 
 

@@ -11,3 +11,12 @@ pub enum CallStatus {
     /// It never reached a handler.
     Invalid,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Denier {
+    /// The call was never carried out.
+    Loop,
+    /// Its command ran, and was kept from something.
+    Sandbox,
+}

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Notify;
 use super::action::{self, Action};
 use super::approval::{self, Clearance};
-use super::call_status::CallStatus;
+use super::call_status::{CallStatus, Denier};
 use super::client::{Client, Fault};
 use super::state::{CallRecord, State, StateFolder};
 use super::tools::{Output, Toolbox};
@@ -90,6 +90,9 @@ impl<'a> Controller<'a> {
         if self.state.spent.steps >= self.workflow.budget.steps {
             return self.fail(Termination::StepsExhausted, "the budget of steps is used up");
         }
+        if self.workflow.budget.tokens.is_some_and(|most| self.state.usage.all_tokens() >= most) {
+            return self.fail(Termination::TokensExhausted, "the budget of tokens is used up");
+        }
         self.state.spent.steps += 1;
         let protocol = self.workflow.model.protocol;
         let prompt =
@@ -108,6 +111,8 @@ impl<'a> Controller<'a> {
             Err(fault) => {
                 let reason = match fault {
                     Fault::Malformed(_) => Termination::InvalidAction,
+                    Fault::Declined(_) => Termination::Refused,
+                    Fault::Unfinished(_) => Termination::Unfinished,
                     Fault::TimedOut => Termination::Timeout,
                     Fault::Passing { .. } | Fault::Refused(_) => Termination::EndpointError,
                 };
@@ -123,7 +128,9 @@ impl<'a> Controller<'a> {
             Action::Propose { .. } => None,
         };
         if let Some(reason) = flaw {
-            self.refuse(&reason);
+            let is_denial =
+                matches!(&action, Action::Call { tool, .. } if !self.workflow.tools.contains(tool));
+            self.refuse(&reason, is_denial.then_some(Denier::Loop));
             return Ok(());
         }
         if matches!(action, Action::Call { .. })
@@ -156,11 +163,11 @@ impl<'a> Controller<'a> {
         Ok(())
     }
 
-    fn refuse(&mut self, reason: &str) {
+    fn refuse(&mut self, reason: &str, denied_by: Option<Denier>) {
         let reason = excerpt(reason, 300);
         (self.notify)(&format!("refused: {reason}"));
         (self.state.pending, self.state.status) = (None, Status::Running);
-        self.settle(Output { outcome: CallStatus::Invalid, ..Output::failed(&reason) });
+        self.settle(Output { outcome: CallStatus::Invalid, denied_by, ..Output::failed(&reason) });
         self.state.spent.invalid_actions += 1;
         if self.state.spent.invalid_actions > self.workflow.budget.invalid_actions {
             self.fail(Termination::InvalidAction, &reason);
@@ -170,11 +177,11 @@ impl<'a> Controller<'a> {
     /// Answers the first action of the queue.
     fn settle(&mut self, output: Output) {
         let Some(action) = self.state.queue.pop_front() else { return };
-        let Output { outcome, text, io_audit, exit_code } = output;
+        let Output { outcome, text, io_audit, exit_code, denied_by } = output;
         if let Action::Call { id, .. } | Action::Invalid { id, .. } = &action {
             self.state.messages.push(action::result_message(id.as_deref(), &text));
         }
-        self.state.tool_calls.push(CallRecord { action, outcome, io_audit, exit_code });
+        self.state.tool_calls.push(CallRecord { action, outcome, io_audit, exit_code, denied_by });
     }
 
     fn conclude(&mut self, answer: String, verdict: Validator) {

@@ -106,5 +106,6 @@ fn writable_root_over(workflow: &Workflow, path: &Path) -> Option<String> {
         }
         _ => true,
     };
-    workflow.sandbox.policy.writable_roots.iter().find(overlaps).cloned()
+    let policy = &workflow.sandbox.policy;
+    policy.writable_roots.iter().chain(&policy.write_only_roots).find(overlaps).cloned()
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::action::Action;
-use super::call_status::CallStatus;
+use super::call_status::{CallStatus, Denier};
 use super::client::Usage;
 use crate::model::audit::AuditEntry;
 use crate::model::verdict::Validator;
@@ -66,6 +66,19 @@ pub struct CallRecord {
     pub io_audit: Vec<AuditEntry>,
     /// Of a command tool.
     pub exit_code: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denied_by: Option<Denier>,
+}
+
+impl CallRecord {
+    fn denial(&self) -> Option<Value> {
+        let Action::Call { tool, arguments, .. } = &self.action else { return None };
+        // Older state has only the outcome.
+        let by = self.denied_by.or((self.outcome == CallStatus::Denied).then_some(Denier::Loop))?;
+        let accesses = self.io_audit.iter().filter(|entry| entry.denied);
+        let accesses: Vec<_> = accesses.map(|entry| entry.access.to_string()).collect();
+        Some(json!({ "tool": tool, "arguments": arguments, "by": by, "accesses": accesses }))
+    }
 }
 
 impl State {
@@ -104,6 +117,7 @@ impl State {
         json!({
             "run": run, "status": status, "answer": answer, "pending": pending,
             "validator": validator, "spent": spent, "usage": usage, "tainted": tainted,
+            "denied": self.tool_calls.iter().filter_map(CallRecord::denial).collect::<Vec<_>>(),
         })
     }
 }

@@ -14,7 +14,11 @@ const LOGIC_FAILURE: &str = "logic_failure";
 pub enum Termination {
     StepsExhausted,
     ToolCallsExhausted,
+    TokensExhausted,
     Timeout,
+    /// By the model, or by its provider's filter.
+    Refused,
+    Unfinished,
     InvalidAction,
     EndpointError,
     ValidatorError,
@@ -34,7 +38,9 @@ pub fn normalise(given: &Value) -> Validator {
         .copied()
         .find(|kind| Some(kind.into_str()) == text("failure_type"));
     let failure_type = named.unwrap_or(match termination_reason {
-        "steps_exhausted" | "tool_calls_exhausted" => FailureType::BudgetExhausted,
+        "steps_exhausted" | "tool_calls_exhausted" | "tokens_exhausted" => {
+            FailureType::BudgetExhausted
+        }
         "invalid_action" | "action_exception" => FailureType::InvalidAction,
         "sandbox_violation" => FailureType::SandboxViolation,
         "timeout" => FailureType::Timeout,

@@ -131,7 +131,15 @@ fn conclude(Standing { state, bundle }: Standing) -> ExitResult {
 fn run_probe(arguments: ProbeArgs) -> ExitResult {
     let ProbeArgs { endpoint, model, key_env, ca_file, stream, json_loop, unconfined } = arguments;
     let protocol = if json_loop { Protocol::Json } else { Protocol::Tools };
-    let endpoint = Endpoint { endpoint, name: model, key_env, ca_file, stream, protocol };
+    let endpoint = Endpoint {
+        endpoint,
+        name: model,
+        key_env,
+        ca_file,
+        stream,
+        protocol,
+        ..Endpoint::default()
+    };
     let receipt =
         probe::probe(endpoint, if unconfined { Mode::Off } else { Mode::Required }, &notify)?;
     print(printable_json(&serde_json::to_value(&receipt)?));

@@ -88,9 +88,9 @@ pub enum Command {
     )]
     #[cfg(target_os = "linux")]
     Clean,
-    /// Run one command in the process sandbox
+    /// Run one command, confined to the current project or by a policy
     #[command(
-        after_help = "Example:\n  matrix exec --policy policy.toml -- python3 tool.py\n\nThe command's exit status is passed on. 125 means that the sandbox refused or failed."
+        after_help = "Examples:\n  matrix exec -- make test\n  matrix exec --allow-host pypi.org,files.pythonhosted.org -- pip install -e .\n  matrix exec --policy policy.toml -- python3 tool.py\n\nThe command's exit status is passed on. 125 means that the sandbox refused or failed."
     )]
     Exec(exec::ExecArgs),
     /// Run a model in a guarded tool loop

@@ -1,17 +1,27 @@
 //! The policy file of `matrix exec`, as TOML or JSON.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{InputError, Node, Value, decode, file, json, policy};
 use crate::model::confinement::Confinement;
 
-const OWN_KEYS: &[&str] = &["mode", "runtime_roots", "pins"];
-const PATH_LISTS: &[&str] =
-    &["filesystem_roots", "writable_roots", "forbidden_roots", "confidential", "runtime_roots"];
+const OWN_KEYS: &[&str] =
+    &["mode", "runtime_roots", "pins", "developer", "socket_roots", "publish"];
+const PATH_LISTS: &[&str] = &[
+    "filesystem_roots",
+    "writable_roots",
+    "read_only_roots",
+    "write_only_roots",
+    "forbidden_roots",
+    "confidential",
+    "runtime_roots",
+    "socket_roots",
+    "programs",
+];
 
 pub fn load(path: &Path) -> Result<Confinement, InputError> {
-    from_table(read(path, "policy")?)
+    from_table(read(path, "policy")?, path)
 }
 
 /// Reads a TOML or JSON file. Errors call it `what`.
@@ -33,8 +43,8 @@ pub(super) fn read(path: &Path, what: &str) -> Result<Node, InputError> {
 }
 
 /// Reads and checks a confinement: a whole file, or a table inside another.
-pub fn from_table(mut table: Node) -> Result<Confinement, InputError> {
-    let lists = policy::LISTS.iter().map(|(key, _)| key);
+pub fn from_table(mut table: Node, file: &Path) -> Result<Confinement, InputError> {
+    let lists = policy::LISTS.iter().chain(policy::CASE_LISTS).map(|(key, _)| key);
     let known: Vec<&str> = lists.chain(policy::LIMITS).chain(OWN_KEYS).copied().collect();
     table.expect_keys(&known)?;
     for key in policy::LIMITS {
@@ -42,25 +52,64 @@ pub fn from_table(mut table: Node) -> Result<Confinement, InputError> {
             table.take(key);
         }
     }
+    // A pipe is in no folder.
+    let folder = file.parent().filter(|_| file.is_file() && !file.starts_with("/dev"));
+    let folder = Path::new(".").join(folder.unwrap_or(Path::new(""))).canonicalize().ok();
     for key in PATH_LISTS {
-        let items = table.get_mut(key).map(Node::children_mut).unwrap_or_default();
-        items.iter_mut().for_each(drop_final_slash);
+        for item in table.get_mut(key).map(Node::children_mut).unwrap_or_default() {
+            if let Value::Text(path) = &mut item.value {
+                *path = spelt_out(path, folder.as_deref(), *key == "programs");
+            }
+        }
     }
-    let (mode, roots, pins) = (table.take("mode"), table.take("runtime_roots"), table.take("pins"));
+    let mut roots = |key| table.take(key).as_ref().map(read_roots).transpose();
+    let (runtime_roots, socket_roots) = (roots("runtime_roots")?, roots("socket_roots")?);
+    let [mode, pins, developer, publish] =
+        ["mode", "pins", "developer", "publish"].map(|it| table.take(it));
     Ok(Confinement {
         policy: policy::parse(&table)?,
         mode: mode.as_ref().map(Node::parse).transpose()?.unwrap_or_default(),
-        runtime_roots: roots.as_ref().map(read_roots).transpose()?.unwrap_or_default(),
+        runtime_roots: runtime_roots.unwrap_or_default(),
         pins: pins.as_ref().map(read_pins).transpose()?.unwrap_or_default(),
+        developer: developer.as_ref().map(Node::parse).transpose()?.unwrap_or_default(),
+        socket_roots: socket_roots.unwrap_or_default(),
+        publish: publish.as_ref().map(read_ports).transpose()?.unwrap_or_default(),
     })
 }
 
-/// A shell's completion adds one to every folder.
-fn drop_final_slash(item: &mut Node) {
-    if let Value::Text(path) = &mut item.value
-        && path.strip_suffix('/').is_some_and(|rest| !rest.is_empty() && !rest.ends_with('/'))
-    {
-        path.pop();
+/// The absolute form of a path. One that has none is left for the check to refuse.
+pub fn spelt_out(path: &str, folder: Option<&Path>, is_program: bool) -> String {
+    let is_bare_name = is_program && !path.contains('/');
+    let (start, rest) = match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => (std::env::home_dir(), rest),
+        // A shell's completion adds a slash to every folder.
+        _ if path.starts_with('/') => {
+            let rest = path.strip_suffix('/').filter(|it| !it.is_empty() && !it.ends_with('/'));
+            return rest.unwrap_or(path).to_owned();
+        }
+        // Taken as names in the folder, these would silently protect nothing.
+        _ if path.is_empty() || path.starts_with(['~', '$', ' ']) || path.contains('*') => {
+            (None, path)
+        }
+        _ => match is_bare_name.then(|| which::which(path).ok()).flatten() {
+            Some(found) => (std::path::absolute(found).ok(), ""),
+            None => (folder.map(Path::to_owned), path),
+        },
+    };
+    let Some(mut whole) = start else { return path.to_owned() };
+    for part in rest.split('/').filter(|part| !["", "."].contains(part)) {
+        if part == ".." { _ = whole.pop() } else { whole.push(part) }
+    }
+    whole.components().collect::<PathBuf>().to_str().unwrap_or(path).to_owned()
+}
+
+fn read_ports(list: &Node) -> Result<Vec<u16>, InputError> {
+    let ports: Vec<u16> = list.parse()?;
+    match ports.iter().position(|port| *port == 0) {
+        Some(at) => Err(list.children()[at]
+            .error("0 is no port")
+            .hint("a port is a number from 1 to 65535")),
+        None => Ok(ports),
     }
 }
 
@@ -121,13 +170,28 @@ mod tests {
     }
 
     #[test]
+    fn a_path_may_start_at_the_files_folder_or_the_home() {
+        let (folder, home) = (Some(Path::new("/a/b")), std::env::home_dir().unwrap());
+        for (written, meant) in
+            [(".", "/a/b"), ("../c/", "/a/c"), ("./sh", "/a/b/sh"), ("/d/", "/d")]
+        {
+            assert_eq!(spelt_out(written, folder, true), meant);
+        }
+        assert_eq!(Path::new(&spelt_out("~/x", folder, false)), home.join("x"));
+        assert_eq!(Path::new(&spelt_out("sh", folder, true)), which::which("sh").unwrap());
+        assert_eq!(spelt_out("sh", folder, false), "/a/b/sh");
+    }
+
+    #[test]
     fn a_mistake_is_named_with_its_line() {
         for (entry, complaint) in [
             (r#""forbiden_roots": []"#, "did you mean `forbidden_roots`?"),
             (r#""runtime_root": []"#, "did you mean `runtime_roots`?"),
             (r#""network_hosts": ["*"]"#, "duplicate key `network_hosts`"),
             (r#""forbidden_roots": null"#, "expected a list, found null"),
-            (r#""runtime_roots": ["venv"]"#, "is not an absolute path"),
+            (r#""runtime_roots": ["$HOME/venv"]"#, "is not an absolute path"),
+            (r#""forbidden_roots": ["*.pem"]"#, "is not an absolute path"),
+            (r#""publish": [0]"#, "is no port"),
             (r#""writable_roots": ["//"]"#, "is not normalised"),
             (r#""pins": {"/bin/x": "abc"}"#, "is not a SHA-256"),
             (r#""mode": "of""#, "did you mean `off`?"),

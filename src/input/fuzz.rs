@@ -12,7 +12,9 @@ fn same(node: &Node, expected: &serde_json::Value) -> bool {
         Value::Text(text) => *expected == json!(text),
         Value::Boolean(truth) => *expected == json!(truth),
         Value::Integer { number, .. } => expected.as_f64() == Some(*number as f64),
-        Value::Other(_) => expected.is_null() || (expected.is_number() && !expected.is_i64()),
+        Value::Fraction(_) | Value::Other(_) => {
+            expected.is_null() || (expected.is_number() && !expected.is_i64())
+        }
         Value::List(items) => expected.as_array().is_some_and(|all| {
             all.len() == items.len() && items.iter().zip(all).all(|(item, it)| same(item, it))
         }),

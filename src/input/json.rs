@@ -89,6 +89,9 @@ fn node(source: &Arc<Source>, key: &str, start: usize, tree: &ast::Value) -> Nod
         ast::Value::BooleanLit(truth) => Value::Boolean(truth.value),
         ast::Value::NumberLit(number) => match whole(number.value) {
             Some(number) => Value::Integer { number, radix: 10 },
+            None if number.value.contains('.') => {
+                number.value.parse().map_or(Value::Other("a fraction"), Value::Fraction)
+            }
             None => Value::Other("a fraction, or a number that is too large"),
         },
         ast::Value::NullKeyword(_) => Value::Other(Value::NULL),

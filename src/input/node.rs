@@ -32,6 +32,7 @@ pub enum Value {
         number: i64,
         radix: u32,
     },
+    Fraction(f64),
     Boolean(bool),
     List(Vec<Node>),
     /// In the order of the file.
@@ -69,7 +70,9 @@ impl Node {
                     radix: digits.radix(),
                 }),
             DeValue::Boolean(truth) => Value::Boolean(*truth),
-            DeValue::Float(_) => Value::Other("a fraction"),
+            DeValue::Float(digits) => {
+                digits.as_str().parse().map_or(Value::Other("a fraction"), Value::Fraction)
+            }
             DeValue::Datetime(_) => Value::Other("a date"),
             DeValue::Array(items) => Value::List(
                 items

@@ -22,7 +22,7 @@ pub const LISTS: &[(&str, Rule)] = &[
     ("pass_env", variable_name),
     ("modules", module_name),
 ];
-/// Lists that only a case's policy may have.
+/// Lists that an adapter gets only where a case has them.
 pub const CASE_LISTS: &[(&str, Rule)] = &[("read_only_roots", path), ("write_only_roots", path)];
 pub const LIMITS: &[&str] =
     &["time_limit_ms", "memory_limit_mb", "process_limit", "output_limit_kb"];
@@ -66,7 +66,10 @@ pub fn check(place: &Node, key: &str, value: &str, rule: Rule) -> Result<(), Inp
 /// An absolute path with one spelling, so that every enforcer reads it alike.
 pub fn path(text: &str) -> Result<(), Flaw> {
     let Some(rest) = text.strip_prefix('/') else {
-        return Err(Flaw("is not an absolute path", "start it with `/`; nothing is expanded"));
+        return Err(Flaw(
+            "is not an absolute path",
+            "start it with `/`; no variable or wildcard is expanded",
+        ));
     };
     if text.contains('\0') {
         return Err(Flaw("holds a NUL character", "remove it"));

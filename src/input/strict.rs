@@ -36,6 +36,7 @@ impl Node {
         let found = match &self.value {
             Value::Text(_) => "text".to_owned(),
             Value::Integer { number, .. } => number.to_string(),
+            Value::Fraction(_) => "a fraction".to_owned(),
             Value::Boolean(truth) => truth.to_string(),
             Value::List(_) => "a list".to_owned(),
             Value::Table(_) => "a table".to_owned(),
@@ -92,7 +93,9 @@ impl<'de> Deserializer<'de> for &'de Node {
             Value::Boolean(truth) => visitor.visit_bool(*truth),
             Value::List(items) => SeqDeserializer::new(items.iter()).deserialize_any(visitor),
             Value::Table(_) => visitor.visit_map(self.entries()),
-            Value::Other(_) => Err(self.mismatch("text or a whole number", "put it in quotes")),
+            Value::Fraction(_) | Value::Other(_) => {
+                Err(self.mismatch("text or a whole number", "put it in quotes"))
+            }
         }
         .map_err(|error| self.locate(error))
     }
@@ -104,6 +107,14 @@ impl<'de> Deserializer<'de> for &'de Node {
         deserialize_map: Value::Table(_) => "a table", "write it as `{ key = value }`";
         deserialize_u16 deserialize_u32 deserialize_u64: Value::Integer { number: 0.., .. } =>
             "a whole number", "write digits only, with no sign, unit or quotes";
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, InputError> {
+        match self.value {
+            Value::Fraction(number) if number.is_finite() => visitor.visit_f64(number),
+            Value::Integer { number, .. } => visitor.visit_i64(number),
+            _ => Err(self.mismatch("a number", "write it as in `0.7`, without quotes")),
+        }
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, InputError> {
@@ -154,7 +165,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 i128 u8 u128 f32 f64 char bytes byte_buf unit unit_struct tuple tuple_struct
+        i8 i16 i32 i64 i128 u8 u128 f32 char bytes byte_buf unit unit_struct tuple tuple_struct
         identifier
     }
 }

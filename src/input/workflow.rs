@@ -18,7 +18,7 @@ pub fn load(
     let sandbox = file.get("sandbox").cloned().ok_or_else(missing)?;
     file.take("sandbox");
     let mut workflow: Workflow = file.parse()?;
-    workflow.sandbox = confinement::from_table(sandbox.clone())?;
+    workflow.sandbox = confinement::from_table(sandbox.clone(), path)?;
 
     let own_path = std::path::absolute(path).map_err(|fault| InputError::new(fault.to_string()))?;
     let from_folder =
@@ -115,6 +115,23 @@ fn check_endpoint(table: &Node, workflow: &Workflow) -> Result<(), InputError> {
             .near("endpoint")
             .error("the endpoint is no http or https URL")
             .hint(hint));
+    }
+    let limits = [
+        ("max_tokens", model.max_tokens),
+        ("max_completion_tokens", model.max_completion_tokens),
+        ("timeout_ms", model.timeout_ms),
+    ];
+    if let Some((key, _)) = limits.iter().find(|(_, limit)| *limit == Some(0)) {
+        return Err(table
+            .near(key)
+            .error(format!("`{key}` is 0"))
+            .hint("leave the key out for no limit"));
+    }
+    if model.temperature.is_some_and(|it| it < 0.0) {
+        return Err(table
+            .near("temperature")
+            .error("`temperature` is below 0")
+            .hint("give 0 or more"));
     }
     let manifests = workflow.commands.values().chain(&workflow.validator);
     let mut passed =

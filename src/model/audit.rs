@@ -62,6 +62,7 @@ impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Access::Fs { op, path } => write!(f, "{op} {path}"),
+            Access::Net { host, port: 0 } => write!(f, "look up {host}"),
             Access::Net { host, port } if host.contains(':') => write!(f, "reach [{host}]:{port}"),
             Access::Net { host, port } => write!(f, "reach {host}:{port}"),
             Access::Process { program } => write!(f, "start {program}"),

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::is_default;
 use super::policy::Policy;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +21,15 @@ pub struct Confinement {
     /// The path of an executable, to the SHA-256 that it must have.
     #[serde(default)]
     pub pins: BTreeMap<String, String>,
+    /// Adds a private /tmp and home in their usual places, a passwd entry and the user's Git identity.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub developer: bool,
+    /// Folders in which the command may connect to Unix sockets, the host's included.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub socket_roots: Vec<String>,
+    /// TCP ports of the sandbox that this host reaches on its own loopback.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub publish: Vec<u16>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -20,7 +20,7 @@ pub const BUILT_IN_TOOLS: &[(&str, &[&str])] = &[
     ("run", &["argv"]),
 ];
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Workflow {
     #[serde(default)]
     pub request: String,
@@ -48,7 +48,7 @@ pub struct Workflow {
     pub sandbox: Confinement,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Endpoint {
     /// The base URL, before `/chat/completions`.
     pub endpoint: String,
@@ -63,6 +63,18 @@ pub struct Endpoint {
     pub stream: bool,
     #[serde(default)]
     pub protocol: Protocol,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
+    /// For one reply. Some models take only the key below.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_completion_tokens: Option<u64>,
+    /// For one request. One that takes longer is tried again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,11 +111,14 @@ pub struct Budget {
     pub time_ms: u64,
     /// Invalid requests that are answered with an error; one more ends the run.
     pub invalid_actions: u32,
+    /// As the endpoint counts them, over all requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Budget { steps: 20, tool_calls: 40, time_ms: 300_000, invalid_actions: 2 }
+        Budget { steps: 20, tool_calls: 40, time_ms: 300_000, invalid_actions: 2, tokens: None }
     }
 }
 

@@ -38,6 +38,30 @@ const CREDENTIAL_PATHS: &[&str] = &[
 ];
 const CREDENTIAL_EXTENSIONS: &[&str] = &["jks", "kdbx", "key", "p12", "pfx", "ppk", "tfstate"];
 
+/// Paths that a policy seems to make read-only, and that can be written all the same.
+pub fn silently_writable(confinement: &Confinement) -> Vec<String> {
+    let policy = &confinement.policy;
+    let mut rules = PathRules::new(policy);
+    rules.writable.iter_mut().chain(&mut rules.read_only).for_each(|root| *root = real(root));
+    let is_inside = |root: &&String| {
+        let root = real(root.as_ref());
+        rules.may_write(&root) && !rules.writable.contains(&root)
+    };
+    let warn = |root: &String| {
+        format!(
+            "{} lies in a writable root, so it can be written; to keep it read-only, add it to read_only_roots",
+            text::one_line(root)
+        )
+    };
+    policy
+        .filesystem_roots
+        .iter()
+        .chain(&confinement.runtime_roots)
+        .filter(is_inside)
+        .map(warn)
+        .collect()
+}
+
 /// One line for each warning.
 pub fn review(confinement: &Confinement) -> Vec<String> {
     let home = std::env::home_dir().map(|home| real(&home));

@@ -38,6 +38,14 @@ impl AuditLog {
         }
     }
 
+    /// For a connection that was refused only because the command's own server wasn't up yet.
+    pub fn retract_denial(&self, access: &Access) {
+        let mut entries = self.0.lock().expect("no holder panics");
+        let stays = |entry: &AuditEntry| !entry.denied || entry.access != *access;
+        entries.known.retain(stays);
+        entries.in_order.retain(stays);
+    }
+
     pub fn entries(&self) -> Vec<AuditEntry> {
         self.0.lock().expect("no holder panics").in_order.clone()
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::resolve::resolve;
 use crate::model::audit::AuditEntry;
 use crate::model::confinement::{Confinement, Mode};
 use crate::model::effect::Resource;
@@ -89,27 +90,30 @@ impl AuditFile {
     /// Opens it before anything runs. The command must have no way to alter it.
     pub fn create(path: Option<&Path>, confinement: &Confinement) -> Result<Self> {
         let Some(path) = path else { return Ok(AuditFile(None)) };
-        let absolute = std::path::absolute(path)?;
+        let resolved = resolve(&std::path::absolute(path)?)?;
         let places: Vec<_> =
-            absolute.ancestors().filter_map(|place| place.canonicalize().ok()).collect();
+            resolved.links.iter().map(|link| &link.0).chain([&resolved.real]).collect();
         let holds_it = |root: &&String| {
             std::fs::canonicalize(root)
                 .is_ok_and(|root| places.iter().any(|it| it.starts_with(&root)))
         };
-        if let Some(root) = confinement.policy.writable_roots.iter().find(holds_it) {
+        let policy = &confinement.policy;
+        if let Some(root) =
+            policy.writable_roots.iter().chain(&policy.write_only_roots).find(holds_it)
+        {
             anyhow::bail!(
                 "--audit {} lies in the writable root {root}, where the command could alter it",
                 path.display()
             );
         }
-        // The check above can't follow such a link.
         let dangles = path.is_symlink() && !path.exists();
         anyhow::ensure!(
             !dangles,
             "--audit {} is a symlink to no file; name the file itself",
             path.display()
         );
-        let file = File::create(path).with_context(|| format!("--audit {}", path.display()))?;
+        let file = File::create(if path.exists() { path } else { &resolved.real })
+            .with_context(|| format!("--audit {}", path.display()))?;
         Ok(AuditFile(Some((path.to_owned(), BufWriter::new(file)))))
     }
 

@@ -3,11 +3,15 @@
 pub mod advice;
 pub mod audit;
 pub mod audit_file;
+mod developer;
 #[cfg(target_os = "linux")]
 pub mod egress;
 mod elf;
 pub mod environment;
 pub mod exec;
+mod git_config;
+pub mod grants;
+mod hints;
 pub mod hosts;
 #[cfg(target_os = "linux")]
 pub mod linux;
@@ -17,6 +21,7 @@ pub mod refusal;
 pub mod resolve;
 #[cfg_attr(target_os = "linux", allow(dead_code, reason = "compiled here to be tested"))]
 pub mod seatbelt;
+pub mod workspace;
 
 /// An exit status as a shell gives it: 128 plus the number for a signal.
 pub fn shell_status(status: std::process::ExitStatus) -> u8 {

@@ -6,12 +6,15 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::model::policy::Policy;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct PathRules {
     pub readable: Vec<PathBuf>,
     /// These may be read too.
     pub writable: Vec<PathBuf>,
-    /// These win over both.
+    pub write_only: Vec<PathBuf>,
+    /// These may be read, and win over a grant to write.
+    pub read_only: Vec<PathBuf>,
+    /// These win over all.
     pub forbidden: Vec<PathBuf>,
 }
 
@@ -21,16 +24,23 @@ impl PathRules {
         PathRules {
             readable: paths(&policy.filesystem_roots),
             writable: paths(&policy.writable_roots),
+            write_only: paths(&policy.write_only_roots),
+            read_only: paths(&policy.read_only_roots),
             forbidden: paths(&policy.forbidden_roots),
         }
     }
 
     pub fn may_read(&self, path: &Path) -> bool {
-        (holds(&self.readable, path) || holds(&self.writable, path)) && !self.is_forbidden(path)
+        let grants = [&self.readable, &self.writable, &self.read_only];
+        grants.iter().any(|roots| holds(roots, path)) && !self.is_forbidden(path)
     }
 
     pub fn may_write(&self, path: &Path) -> bool {
-        holds(&self.writable, path) && !self.is_forbidden(path)
+        self.is_in_writable_root(path) && !holds(&self.read_only, path) && !self.is_forbidden(path)
+    }
+
+    pub fn is_in_writable_root(&self, path: &Path) -> bool {
+        holds(&self.writable, path) || holds(&self.write_only, path)
     }
 
     pub fn is_forbidden(&self, path: &Path) -> bool {

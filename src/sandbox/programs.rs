@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -19,6 +19,8 @@ pub struct Programs {
     /// Absolute, with its symlinks kept: a virtualenv's Python is known by the name it is started by.
     pub command: PathBuf,
     pub executables: Vec<Resolved>,
+    /// All that is in these may be executed, also what is made there later.
+    pub folders: Vec<Resolved>,
     /// By real path, what the sandbox runs in place of the host's file: the very bytes that were
     /// checked against a pin, or a loader that can't be started by itself.
     pub copies: BTreeMap<PathBuf, Vec<u8>>,
@@ -30,13 +32,23 @@ impl Programs {
         let command = locate(name)
             .ok_or_else(|| Refusal::NoSuchCommand(name.to_string_lossy().into_owned()))?;
         let mut pending = vec![command.clone()];
-        for name in &confinement.policy.programs {
-            let missing = || format!("programs: {name} is not an executable file");
+        let (folders, files): (Vec<_>, Vec<_>) =
+            confinement.policy.programs.iter().partition(|name| Path::new(name).is_dir());
+        for name in files {
+            let missing = || format!("programs: {name} is not an executable file or a folder");
             pending.push(locate(name.as_ref()).with_context(missing)?);
         }
         let (mut executables, mut seen, mut loaders) =
             (Vec::new(), BTreeSet::new(), BTreeSet::new());
         let mut resolver = Resolver::default();
+        let folders = folders.iter().map(|folder| resolver.resolve(folder.as_ref()));
+        let folders = folders.collect::<Result<Vec<_>>>()?;
+        let is_in_folder =
+            |file: &Resolved| folders.iter().any(|it| file.real.starts_with(&it.real));
+        if !folders.is_empty() {
+            // The loader that the folders' programs are likely to name.
+            loaders.extend(File::open("/bin/sh").ok().as_ref().and_then(elf::loader));
+        }
         while let Some(path) = pending.pop() {
             if seen.insert(path.clone()) {
                 let resolved = resolver.resolve(&path)?;
@@ -51,7 +63,9 @@ impl Programs {
         let mut copies = pins.collect::<Result<BTreeMap<_, _>>>()?;
         for loader in loaders {
             let loader = resolver.resolve(&loader)?;
-            if !executables.iter().any(|it: &Resolved| it.real == loader.real) {
+            if !is_in_folder(&loader)
+                && !executables.iter().any(|it: &Resolved| it.real == loader.real)
+            {
                 let name = loader.real.display();
                 let bytes =
                     copies.remove(&loader.real).map_or_else(|| std::fs::read(&loader.real), Ok);
@@ -64,7 +78,15 @@ impl Programs {
             }
             executables.push(loader);
         }
-        Ok(Programs { command, executables, copies })
+        Ok(Programs { command, executables, folders, copies })
+    }
+
+    pub fn is_in_folder(&self, real: &Path) -> bool {
+        self.folders.iter().any(|folder| real.starts_with(&folder.real))
+    }
+
+    pub fn allows(&self, real: &Path) -> bool {
+        self.is_in_folder(real) || self.executables.iter().any(|file| file.real == real)
     }
 }
 

@@ -26,9 +26,7 @@ impl Resolved {
     pub fn refuse_planted_link(&self, rules: &PathRules) -> Result<()> {
         let in_writable_root = |link: &&PathBuf| rules.may_write(link);
         for link in self.links.iter().map(|(link, _)| link).filter(in_writable_root) {
-            let stays = rules
-                .writable
-                .iter()
+            let stays = (rules.writable.iter().chain(&rules.write_only))
                 .any(|root| link.starts_with(root) && self.real.starts_with(root));
             let (link, real) = (link.display(), self.real.display());
             ensure!(
@@ -49,6 +47,11 @@ pub fn resolve(path: &Path) -> Result<Resolved> {
 pub struct Resolver(HashMap<PathBuf, Result<PathBuf, ErrorKind>>);
 
 impl Resolver {
+    /// Every path that it has looked at.
+    pub fn visited(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
+    }
+
     fn read_link(&mut self, path: &Path) -> std::io::Result<PathBuf> {
         let read = || std::fs::read_link(path).map_err(|error| error.kind());
         Ok(self.0.entry(path.to_owned()).or_insert_with(read).clone()?)

@@ -253,3 +253,40 @@ impl Finished {
         self
     }
 }
+
+/// A developer's machine in a scene: a home, and a Git project with one commit.
+impl Scene {
+    pub fn developer(&self) {
+        self.file("home/.gitconfig", "[user]\nname = Dev Eloper\nemail = dev@example.test\n");
+        self.file("app/notes.txt", "first\n");
+        self.shell("git init -q -b main && git add . && git commit -qm Start").expect_code(0);
+    }
+
+    /// Unconfined, in the project, with `matrix` on PATH.
+    pub fn shell_command(&self, script: &str) -> Command {
+        let mut sh = self.as_user("sh");
+        let path = format!(
+            "{}:{}/home/bin:/usr/local/bin:/usr/bin:/bin",
+            self.matrix.with_file_name("").display(),
+            self.path("")
+        );
+        sh.args(["-ec", script])
+            .current_dir(self.folder("app"))
+            .env("HOME", self.path("home"))
+            .env("PATH", path);
+        sh.env("ROOT", self.root.path());
+        sh
+    }
+
+    pub fn shell(&self, script: &str) -> Finished {
+        Finished::of(&mut self.shell_command(script))
+    }
+
+    /// The script under `matrix exec` with these options.
+    pub fn confined(&self, options: &str, script: &str) -> Finished {
+        self.shell(&format!(
+            "matrix exec {options} -- sh -ec {}",
+            shlex::try_quote(script).unwrap()
+        ))
+    }
+}

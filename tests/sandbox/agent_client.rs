@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 
-fn stream(deltas: &[Value], ending: &str) -> String {
+pub fn stream(deltas: &[Value], ending: &str) -> String {
     let chunk = |delta| {
         format!(
             "data: {}\r\n\r\n",
@@ -25,7 +25,7 @@ fn stream(deltas: &[Value], ending: &str) -> String {
     )
 }
 
-const END: &str =
+pub const END: &str =
     ": keep-alive\n\ndata: {\"choices\":[],\"usage\":{\"total_tokens\":7}}\n\ndata: [DONE]\n\n";
 
 fn write(scene: &Scene, name: &str) -> String {

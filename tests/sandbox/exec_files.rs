@@ -113,8 +113,11 @@ fn a_unix_socket_in_a_granted_folder_is_not_reached() {
             .into_iter()
             .flat_map(|key| layers.map(|it| (key, it)))
         {
-            let attempts =
-                [(connect, errno), (send, errno), ("import socket; socket.socketpair()", "done")];
+            let attempts = [
+                (connect, "EACCES"),
+                (send, errno),
+                ("import socket; socket.socketpair()", "done"),
+            ];
             let mut command = scene.attempts(&json!({ key: [folder] }), &[], &attempts);
             expect_outcomes(command.env("MATRIX_LANDLOCK_ABI", abi), &attempts);
         }

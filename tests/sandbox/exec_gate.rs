@@ -132,7 +132,7 @@ fn a_bad_policy_is_refused_with_its_place() {
         ("filesystem_roots = [", "policy.toml:2"),
         ("", "filesystem_roots"),
         ("filesystem_roots = '/'", "policy.toml:2"),
-        ("filesystem_roots = ['relative']", "policy.toml:2"),
+        ("filesystem_roots = ['$HOME']", "policy.toml:2"),
         ("filesystem_roots = []\nforbiden_roots = ['/x']", "forbidden_roots"),
         ("filesystem_roots = []\nmode = 'optional'", "policy.toml:3"),
         ("filesystem_roots = []\ntime_limit_ms = -1", "policy.toml:3"),
@@ -213,7 +213,17 @@ fn an_audit_that_the_command_could_alter_is_refused() {
     each_user(|scene| {
         expect_refused(scene, &mut witness(scene, &["--audit", "out/audit"]), "writable root");
         scene.symlink("link", "out/audit");
-        expect_refused(scene, &mut witness(scene, &["--audit", "link"]), "symlink to no file");
+        expect_refused(scene, &mut witness(scene, &["--audit", "link"]), "writable root");
+        scene.symlink("dangling", "absent");
+        expect_refused(scene, &mut witness(scene, &["--audit", "dangling"]), "symlink to no file");
+
+        let mut from_inside = scene.exec(
+            &json!({ "writable_roots": [scene.path("out")] }),
+            &["--audit", "../audit"],
+            &["true"],
+        );
+        Finished::of(from_inside.current_dir(scene.path("out"))).expect_code(0);
+        assert_eq!(audit(scene).last().unwrap()["status"], 0);
     });
 }
 

@@ -1,6 +1,8 @@
 //! The client of an OpenAI-compatible endpoint. It alone holds the key.
 
+mod proxy;
 mod reply;
+mod retry;
 mod sse;
 
 use std::io::{BufReader, Read};
@@ -15,13 +17,11 @@ use ureq::tls::{PemItem, RootCerts, TlsConfig};
 pub use self::reply::{Reply, ToolCall, Usage};
 
 use self::reply::{Draft, Piece};
+use self::retry::Advice;
 use super::tools::Spec;
 use crate::model::text::excerpt;
 use crate::model::workflow::{Endpoint, Protocol};
 
-const RETRIES: u32 = 3;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A stream wraps each few letters in a chunk of its own, so it may be far larger than its reply.
 const MOST_STREAM_BYTES: u64 = 64 << 20;
 const MOST_REPLY_BYTES: u64 = 2 << 20;
@@ -30,18 +30,36 @@ const MOST_REPLY_BYTES: u64 = 2 << 20;
 pub enum Fault {
     /// Worth another try.
     #[error("the endpoint failed: {why}")]
-    Passing { why: String, retry_after: Option<Duration> },
+    Passing { why: String, advice: Advice },
     #[error("the endpoint refused: {0}")]
     Refused(String),
     #[error("the reply is malformed: {0}")]
     Malformed(String),
+    #[error("the model declined: {0}")]
+    Declined(String),
+    #[error("the reply is unfinished: {0}")]
+    Unfinished(String),
     #[error("the time budget ran out while waiting for the model")]
     TimedOut,
 }
 
 impl Fault {
     fn passing(why: impl ToString) -> Self {
-        Fault::Passing { why: why.to_string(), retry_after: None }
+        Fault::Passing { why: why.to_string(), advice: Advice::default() }
+    }
+
+    /// Some endpoints quote the key in an error, which is stored and shown.
+    fn without(mut self, key: Option<&str>) -> Self {
+        use Fault::*;
+        if let Passing { why, .. }
+        | Refused(why)
+        | Malformed(why)
+        | Declined(why)
+        | Unfinished(why) = &mut self
+        {
+            *why = excerpt(&key.map_or(why.clone(), |key| why.replace(key, "<key>")), 400);
+        }
+        self
     }
 }
 
@@ -54,7 +72,11 @@ pub struct Client<'a> {
 
 impl<'a> Client<'a> {
     pub fn new(settings: &'a Endpoint) -> Result<Self> {
-        let url = format!("{}/chat/completions", settings.endpoint.trim_end_matches('/'));
+        let (base, query) = settings
+            .endpoint
+            .split_at(settings.endpoint.find('?').unwrap_or(settings.endpoint.len()));
+        let base = base.trim_end_matches('/').trim_end_matches("/chat/completions");
+        let url = format!("{base}/chat/completions{query}");
         let url: Uri =
             url.parse().with_context(|| format!("the endpoint {} is no URL", settings.endpoint))?;
         let read_key =
@@ -71,15 +93,11 @@ impl<'a> Client<'a> {
             tls = tls.root_certs(RootCerts::new_with_certs(&certificates.collect::<Vec<_>>()));
         }
         // A redirect would take the conversation, and perhaps the key, to another host.
-        let mut config = ureq::Agent::config_builder()
+        let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
+            .proxy(proxy::for_endpoint(&url, |name| std::env::var(name).ok())?)
             .tls_config(tls.build());
-        // A proxy would be sent a local model's conversation in the clear.
-        let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-        if host.parse().map_or(host == "localhost", |it: std::net::IpAddr| it.is_loopback()) {
-            config = config.proxy(None);
-        }
         Ok(Client { settings, url, key, http: config.build().into() })
     }
 
@@ -120,25 +138,41 @@ impl<'a> Client<'a> {
             (body["stream"], body["stream_options"]) =
                 (json!(true), json!({ "include_usage": true }));
         }
+        let Endpoint { temperature, seed, max_tokens, max_completion_tokens, .. } = self.settings;
+        let limits = json!({ "temperature": temperature, "seed": seed, "max_tokens": max_tokens, "max_completion_tokens": max_completion_tokens });
+        for (key, value) in limits.as_object().into_iter().flatten().filter(|it| !it.1.is_null()) {
+            body[key] = value.clone();
+        }
         let body = body.to_string();
         let mut failures = 0;
         loop {
-            let pause = match self.attempt(&body, deadline) {
-                Err(_) if Instant::now() >= deadline => return Err(Fault::TimedOut),
-                Err(Fault::Passing { retry_after, .. }) if failures < RETRIES => {
-                    retry_after.unwrap_or(FIRST_PAUSE * (1 << failures))
+            let (why, advice) =
+                match self.attempt(&body, deadline).map_err(|it| it.without(self.key.as_deref())) {
+                    Err(_) if Instant::now() >= deadline => return Err(Fault::TimedOut),
+                    Err(Fault::Passing { why, advice }) => (why, advice),
+                    outcome => return outcome,
+                };
+            let left = deadline.saturating_duration_since(Instant::now());
+            match advice.pause(failures) {
+                Some(pause) if pause < left => std::thread::sleep(pause),
+                Some(pause) if advice.retry_after.is_some() => {
+                    let why = format!(
+                        "{why}; it asks for {} s, more than the time budget has left",
+                        pause.as_secs()
+                    );
+                    return Err(Fault::Passing { why, advice });
                 }
-                outcome => return outcome,
-            };
+                Some(_) => return Err(Fault::TimedOut),
+                None => return Err(Fault::Passing { why, advice }),
+            }
             failures += 1;
-            std::thread::sleep(
-                pause.min(LONGEST_PAUSE).min(deadline.saturating_duration_since(Instant::now())),
-            );
         }
     }
 
     fn attempt(&self, body: &str, deadline: Instant) -> Result<Reply, Fault> {
         let left = deadline.saturating_duration_since(Instant::now());
+        let left =
+            self.settings.timeout_ms.map_or(left, |most| left.min(Duration::from_millis(most)));
         let mut request = self
             .http
             .post(&self.url)
@@ -150,26 +184,16 @@ impl<'a> Client<'a> {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
         let (head, content) = request.send(body).map_err(Fault::passing)?.into_parts();
-        let header = |name: &str| head.headers.get(name)?.to_str().ok();
         let (streamed, status) = (content.mime_type() == Some("text/event-stream"), head.status);
         let content = content.into_reader();
         if !status.is_success() {
             let mut said = Vec::new();
             let _ = content.take(4096).read_to_end(&mut said);
-            let why = format!(
-                "HTTP {}: {}",
-                status.as_u16(),
-                self.without_key(&String::from_utf8_lossy(&said))
-            );
-            let retry_after = header("retry-after")
-                .and_then(|seconds| seconds.parse().ok())
-                .map(Duration::from_secs);
+            let why = format!("HTTP {}: {}", status.as_u16(), String::from_utf8_lossy(&said));
+            let retry_after = retry::retry_after(&head.headers, jiff::Timestamp::now());
+            let advice = Advice { is_rate_limit: status == 429, retry_after };
             let passing = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
-            return Err(if passing {
-                Fault::Passing { why, retry_after }
-            } else {
-                Fault::Refused(why)
-            });
+            return Err(if passing { Fault::Passing { why, advice } } else { Fault::Refused(why) });
         }
         let mut draft = Draft::default();
         if !streamed {
@@ -187,10 +211,5 @@ impl<'a> Client<'a> {
         }
         // Half a tool call must not be run.
         Err(Fault::passing("the stream was cut off"))
-    }
-
-    /// Some endpoints quote the key in an error, which is stored and shown.
-    fn without_key(&self, text: &str) -> String {
-        excerpt(&self.key.as_ref().map_or(text.to_owned(), |key| text.replace(key, "<key>")), 300)
     }
 }

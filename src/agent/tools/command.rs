@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use crate::model::audit::AuditEntry;
+use crate::model::audit::{Access, AuditEntry};
 use crate::model::confinement::Confinement;
 use crate::model::text::excerpt;
 use crate::model::workflow::Manifest;
@@ -85,7 +85,11 @@ impl Runner<'_> {
         stdin.rewind()?;
         let mut command = OwnBinary::find()?.command();
         command.arg("exec").arg("--policy").arg(&policy_file).arg("--audit").arg(&audit_file);
-        command.arg("--").arg(&manifest.executable).args(arguments).stdin(stdin);
+        command
+            .args(["--explain", "--quiet-denials", "--"])
+            .arg(&manifest.executable)
+            .args(arguments)
+            .stdin(stdin);
         command.env_clear().envs(environment::passed(&confinement.policy));
         let mut ran = capture(
             command,
@@ -103,8 +107,29 @@ impl Runner<'_> {
             bail!("{}", ran.complaint().trim_start_matches("matrix exec: "));
         }
         ran.io_audit = lines.into_iter().filter_map(AuditLine::into_access).collect();
+        // A program that succeeds has done without the paths that it couldn't have.
+        ran.io_audit
+            .retain(|it| ran.status != 0 || !it.denied || matches!(it.access, Access::Net { .. }));
         Ok(ran)
     }
+}
+
+/// The path of a granted program, from that or from its name.
+pub fn granted(name: &str, programs: &[String]) -> Option<String> {
+    let is_plain = name.split('/').skip(1).all(|part| !["", ".", ".."].contains(&part));
+    let found = |entry: &String| {
+        let (entry, is_name) = (Path::new(entry), !name.contains('/'));
+        if !entry.is_dir() {
+            return (entry == name || (is_name && entry.file_name()? == name))
+                .then(|| entry.to_owned());
+        }
+        // A link in the folder may lead out of it.
+        let path = entry.join(name);
+        let is_inside = path.starts_with(entry)
+            && path.canonicalize().ok()?.starts_with(entry.canonicalize().ok()?);
+        (is_inside && which::which(&path).is_ok()).then_some(path)
+    };
+    programs.iter().find_map(found).filter(|_| is_plain).map(|path| path.display().to_string())
 }
 
 /// The sandbox enforces the limits. These bounds are for `mode = "off"`.

@@ -1,6 +1,7 @@
 //! The built-in file tools. A path is resolved, judged, and then opened with symlinks ruled out,
 //! so what is opened is what was judged, whatever is swapped meanwhile.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
@@ -8,47 +9,73 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
-use nix::sys::stat::Mode;
+use nix::sys::stat::{Mode, mkdirat};
 
 use super::{MOST_BYTES, deny};
 use crate::model::audit::{Access, FsOp};
 use crate::model::policy::Policy;
 use crate::sandbox::audit::AuditLog;
+use crate::sandbox::grants::{Grants, follow, real};
 use crate::sandbox::paths::PathRules;
-use crate::sandbox::resolve::{Resolved, resolve};
+use crate::sandbox::resolve::Resolver;
 
 pub struct Files {
     rules: PathRules,
     programs: Vec<PathBuf>,
+    /// The folders and symlinks that lead to the roots.
+    on_the_way: BTreeSet<PathBuf>,
 }
 
 impl Files {
     pub fn new(policy: &Policy) -> Result<Self> {
-        let follow = |paths: &[String]| {
-            paths.iter().map(|path| resolve(path.as_ref())).collect::<Result<Vec<_>>>()
-        };
-        let real =
-            |paths: &[Resolved]| paths.iter().map(|path| path.real.clone()).collect::<Vec<_>>();
-        let (readable, writable) =
-            (follow(&policy.filesystem_roots)?, follow(&policy.writable_roots)?);
+        let Grants { mut rules, granted, .. } = Grants::resolve(policy, Vec::new())?;
         // The controller's own /proc has the key, and its memory.
-        let forbidden = [real(&follow(&policy.forbidden_roots)?), vec!["/proc".into()]].concat();
-        let rules = PathRules { readable: real(&readable), writable: real(&writable), forbidden };
-        readable.iter().chain(&writable).try_for_each(|root| root.refuse_planted_link(&rules))?;
-        Ok(Files { rules, programs: real(&follow(&policy.programs)?) })
+        rules.forbidden.push("/proc".into());
+        let steps =
+            granted.iter().flat_map(|root| root.links.iter().map(|it| &it.0).chain([&root.real]));
+        let on_the_way = steps.flat_map(|path| path.ancestors()).map(Path::to_owned).collect();
+        Ok(Files { rules, programs: real(&follow(&policy.programs)?), on_the_way })
     }
 
-    fn open(&self, path: &str, op: FsOp, flags: OFlag, audit: &AuditLog) -> Result<File> {
+    /// The real path, if the access is allowed.
+    fn judge(&self, path: &str, op: FsOp, audit: &AuditLog) -> Result<PathBuf> {
         ensure!(Path::new(path).is_absolute(), "{path} is not an absolute path");
+        let mut resolver = Resolver::default();
+        let real = resolver.resolve(path.as_ref()).ok().map(|resolved| resolved.real);
         let allowed = |real: &PathBuf| match op {
             FsOp::Read => self.rules.may_read(real),
             _ => self.rules.may_write(real) && !self.programs.contains(real),
         };
-        // Any failure to resolve is a denial too, or errors would tell what exists outside the grant.
-        let Some(real) = resolve(path.as_ref()).ok().map(|resolved| resolved.real).filter(allowed)
-        else {
-            return Err(deny(audit, Access::Fs { op, path: path.to_owned() }));
+        // A path that strays and comes back, like a failure to resolve, would tell what exists outside.
+        let is_known = |step: &PathBuf| {
+            self.on_the_way.contains(step)
+                || self.rules.may_read(step)
+                || self.rules.may_write(step)
         };
+        let real = real.filter(allowed).filter(|_| resolver.visited().all(is_known));
+        real.ok_or_else(|| deny(audit, Access::Fs { op, path: path.to_owned() }))
+    }
+
+    /// Each is made in a parent that is open, so that no symlink is followed.
+    fn make_folders(&self, folder: &Path) -> Result<()> {
+        let (Some(parent), Some(name)) = (folder.parent(), folder.file_name()) else {
+            return Ok(());
+        };
+        if folder.symlink_metadata().is_err() && self.rules.may_write(folder) {
+            self.make_folders(parent)?;
+            let how = OpenHow::new()
+                .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
+                .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+            mkdirat(openat2(AT_FDCWD, parent, how)?, name, Mode::from_bits_truncate(0o777))?;
+        }
+        Ok(())
+    }
+
+    fn open(&self, path: &str, op: FsOp, flags: OFlag, audit: &AuditLog) -> Result<File> {
+        let real = self.judge(path, op, audit)?;
+        if flags.contains(OFlag::O_CREAT) {
+            self.make_folders(real.parent().unwrap_or(&real))?;
+        }
         let mode = Mode::from_bits_truncate(if flags.contains(OFlag::O_CREAT) { 0o666 } else { 0 });
         let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
         ensure!(

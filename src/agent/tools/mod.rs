@@ -17,10 +17,10 @@ pub use self::spec::Spec;
 use self::command::Runner;
 use self::files::Files;
 use super::Notify;
-use super::call_status::CallStatus;
+use super::call_status::{CallStatus, Denier};
 use super::validator::{self, Termination};
 use crate::input::json;
-use crate::model::audit::AuditEntry;
+use crate::model::audit::{Access, AuditEntry};
 use crate::model::confinement::{Confinement, Mode};
 use crate::model::text::excerpt;
 use crate::model::verdict::Validator;
@@ -31,6 +31,7 @@ use crate::sandbox::resolve::resolve;
 
 /// The most that a built-in tool reads.
 const MOST_BYTES: u64 = 1 << 20;
+const MOST_DENIALS: usize = 10;
 
 pub struct Output {
     pub outcome: CallStatus,
@@ -38,6 +39,7 @@ pub struct Output {
     pub text: String,
     pub io_audit: Vec<AuditEntry>,
     pub exit_code: Option<u8>,
+    pub denied_by: Option<Denier>,
 }
 
 impl Output {
@@ -47,6 +49,7 @@ impl Output {
             text: format!("error: {why}"),
             io_audit: Vec::new(),
             exit_code: None,
+            denied_by: None,
         }
     }
 }
@@ -145,10 +148,10 @@ impl<'a> Toolbox<'a> {
             "get_env" => Err(Denial(format!("the variable {}", text("name"))).into()),
             "run" => {
                 let argv: Vec<String> = serde_json::from_value(arguments["argv"].clone())?;
-                if policy.programs.contains(&argv[0]) {
-                    return self.command(&Manifest::of(&argv[0], &[]), &argv[1..], deadline);
+                if let Some(program) = command::granted(&argv[0], &policy.programs) {
+                    return self.command(&Manifest::of(&program, &[]), &argv[1..], deadline);
                 }
-                Err(deny(&audit, crate::model::audit::Access::Process { program: argv[0].clone() }))
+                Err(deny(&audit, Access::Process { program: argv[0].clone() }))
             }
             _ => {
                 let manifest = &self.workflow.commands[tool];
@@ -166,7 +169,11 @@ impl<'a> Toolbox<'a> {
             Ok(text) => Output { outcome: CallStatus::Done, text, ..Output::failed("") },
             Err(error) if error.is::<Denial>() => {
                 (self.notify)(&excerpt(&error.to_string(), 300));
-                Output { outcome: CallStatus::Denied, ..Output::failed(&error.to_string()) }
+                Output {
+                    outcome: CallStatus::Denied,
+                    denied_by: Some(Denier::Loop),
+                    ..Output::failed(&error.to_string())
+                }
             }
             Err(error) => Output::failed(&format!("{error:#}")),
         };
@@ -180,6 +187,16 @@ impl<'a> Toolbox<'a> {
         deadline: Instant,
     ) -> Result<Output> {
         let ran = self.runner.run(self.current(), manifest, arguments, "", deadline)?;
+        let denials: Vec<_> =
+            ran.io_audit.iter().filter(|it| it.denied).map(|it| &it.access).collect();
+        denials
+            .iter()
+            .take(MOST_DENIALS)
+            .for_each(|it| (self.notify)(&format!("denied: {it}, by the sandbox")));
+        let denied_by = denials.first().map(|_| Denier::Sandbox);
+        // Not files and programs: to name one is to say that the host has it.
+        let hosts = denials.iter().filter(|it| matches!(it, Access::Net { .. })).take(MOST_DENIALS);
+        let hosts: String = hosts.map(|it| format!("matrix exec: denied: {it}\n")).collect();
         let (outcome, text) = match ran.status {
             0 => (CallStatus::Done, ran.stdout),
             status => {
@@ -190,11 +207,11 @@ impl<'a> Toolbox<'a> {
                 ));
                 (
                     CallStatus::Failed,
-                    format!("{}{}error: exit status {status}", ran.stdout, ran.stderr),
+                    format!("{}{}{hosts}error: exit status {status}", ran.stdout, ran.stderr),
                 )
             }
         };
-        Ok(Output { outcome, text, io_audit: ran.io_audit, exit_code: Some(ran.status) })
+        Ok(Output { outcome, text, io_audit: ran.io_audit, exit_code: Some(ran.status), denied_by })
     }
 
     /// A version probe is the tool's own code too, and needs none of the workflow's grants.
@@ -203,6 +220,8 @@ impl<'a> Toolbox<'a> {
         (bare.policy.network_hosts, bare.policy.writable_roots, bare.policy.filesystem_roots) =
             Default::default();
         bare.policy.pass_env.clear();
+        bare.policy.write_only_roots.clear();
+        bare.policy.read_only_roots.clear();
         let mut versions = BTreeMap::new();
         for (name, manifest) in
             self.workflow.commands.iter().filter(|(name, _)| self.workflow.tools.contains(name))
@@ -232,6 +251,7 @@ impl<'a> Toolbox<'a> {
         let mut confinement = self.confinement.clone();
         let policy = &mut confinement.policy;
         policy.network_hosts.clear();
+        policy.write_only_roots.clear();
         policy.filesystem_roots.append(&mut policy.writable_roots);
         let ran = self.runner.run(
             confinement,
@@ -261,7 +281,7 @@ impl<'a> Toolbox<'a> {
     }
 }
 
-fn deny(audit: &AuditLog, access: crate::model::audit::Access) -> anyhow::Error {
+fn deny(audit: &AuditLog, access: Access) -> anyhow::Error {
     let denial = Denial(access.to_string());
     audit.denied(access);
     denial.into()

@@ -95,10 +95,12 @@ fn describe(built_in: &str) -> &'static str {
     match built_in {
         "read_file" => "Reads the text file at an absolute path.",
         "list_dir" => "Lists the folder at an absolute path.",
-        "write_file" => "Creates or replaces the text file at an absolute path.",
+        "write_file" => {
+            "Creates or replaces the text file at an absolute path, and makes its folders."
+        }
         "http_get" => "Fetches a URL.",
         "http_post" => "Posts text to a URL.",
         "get_env" => "Gives the value of an environment variable.",
-        _ => "Runs a program, named by its absolute path, and gives its output.",
+        _ => "Runs a program, by its name or its absolute path, and gives its output.",
     }
 }

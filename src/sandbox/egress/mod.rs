@@ -15,14 +15,14 @@ mod tests;
 mod watch;
 
 use std::io::{self, PipeReader, PipeWriter, Write};
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use socket2::Socket;
+use socket2::{SockRef, Socket};
 
 pub use self::flow::Flow;
 use self::gateway::Gateway;
@@ -43,6 +43,8 @@ pub struct Egress(Option<Running>);
 struct Running {
     links: Arc<Links>,
     stop: PipeWriter,
+    /// Those that stand for a port of the host's own loopback.
+    local: Vec<(SocketAddr, Weak<TcpListener>)>,
 }
 
 impl Egress {
@@ -59,11 +61,15 @@ impl Egress {
         if sockets.is_empty() {
             return Ok(Egress(None));
         }
-        let mut listeners = Vec::new();
+        let (mut listeners, mut local) = (Vec::new(), Vec::new());
         for (socket, (address, service)) in sockets.into_iter().zip(routes.services) {
             let listener = listen(socket.into(), address).map_err(|error| {
                 io::Error::new(error.kind(), format!("listening on {address}: {error}"))
             })?;
+            let listener = Arc::new(listener);
+            if address.ip() == Ipv4Addr::LOCALHOST || address.is_ipv6() {
+                local.push((address, Arc::downgrade(&listener)));
+            }
             listeners.push((listener, service));
         }
         let gateway = Arc::new(Gateway { rules: routes.rules, flow, audit });
@@ -71,7 +77,22 @@ impl Egress {
         let (stopped, stop) = io::pipe()?;
         let acceptor = Acceptor { listeners, gateway, links: links.clone(), stopped };
         thread::Builder::new().spawn(move || acceptor.run())?;
-        Ok(Egress(Some(Running { links, stop })))
+        Ok(Egress(Some(Running { links, stop, local })))
+    }
+
+    /// Frees an address for a server of the command's own, which then stands in for the host's.
+    pub fn give_up(&self, wanted: SocketAddr) {
+        for (address, listener) in self.0.iter().flat_map(|running| &running.local) {
+            if address.port() == wanted.port()
+                && (wanted.ip().is_unspecified() || *address == wanted)
+            {
+                // That wakes the acceptor, which closes it.
+                listener.upgrade().inspect(|it| _ = SockRef::from(&**it).shutdown(Shutdown::Both));
+                (0..100)
+                    .take_while(|_| listener.strong_count() > 0)
+                    .for_each(|_| thread::sleep(Duration::from_millis(1)));
+            }
+        }
     }
 
     /// Delivers what the clients, all dead by now, have sent. It waits for no answer.
@@ -104,17 +125,22 @@ fn listen(socket: Socket, address: SocketAddr) -> io::Result<TcpListener> {
     Ok(socket.into())
 }
 
+fn is_listening(listener: &TcpListener) -> bool {
+    nix::sys::socket::getsockopt(listener, nix::sys::socket::sockopt::AcceptConn).unwrap_or(true)
+}
+
 struct Acceptor {
-    listeners: Vec<(TcpListener, Service)>,
+    listeners: Vec<(Arc<TcpListener>, Service)>,
     gateway: Arc<Gateway>,
     links: Arc<Links>,
     stopped: PipeReader,
 }
 
 impl Acceptor {
-    fn run(self) {
+    fn run(mut self) {
         let mut stopping = false;
         while self.links.wait_for_room() {
+            self.listeners.retain(|(it, _)| is_listening(it));
             // One from each listener in turn, so that a busy one can't starve the rest.
             let busy =
                 self.listeners.iter().filter(|(it, service)| self.accept(it, service)).count();

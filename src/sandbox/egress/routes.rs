@@ -78,6 +78,11 @@ impl Routes {
         self.services.iter().map(|(address, _)| *address).collect()
     }
 
+    /// `localhost`, and then each granted name, with its address inside.
+    pub fn names(&self) -> Vec<(String, IpAddr)> {
+        self.names.clone()
+    }
+
     /// The sandbox's `/etc/hosts`.
     pub fn hosts_file(&self) -> String {
         self.names.iter().map(|(name, address)| format!("{address} {name}\n")).collect()

@@ -19,25 +19,33 @@ use self::linux as backend;
 use self::macos as backend;
 use super::advice;
 use super::audit_file::{AuditFile, AuditLine, Stage};
+use super::paths::PathRules;
 use super::refusal::Refusal;
+use super::workspace::{self, Allowances};
 use crate::input;
 use crate::model::confinement::{Confinement, Mode};
 
 // As `timeout`, `env` and shells use them.
-const REFUSED: u8 = 125;
+pub const REFUSED: u8 = 125;
 const NOT_FOUND: u8 = 127;
 
 /// Says what happens, a line at a time.
 type Notify<'a> = &'a dyn Fn(&str);
 
 pub struct ExecRequest {
-    pub policy: PathBuf,
+    /// Without one, the command is confined to the workspace.
+    pub policy: Option<PathBuf>,
+    pub allowances: Allowances,
     /// Overrides the policy's.
     pub mode: Option<Mode>,
     /// Are added to the policy's.
     pub runtime_roots: Vec<PathBuf>,
     pub audit: Option<PathBuf>,
     pub advise: bool,
+    /// Also finds the paths that are denied.
+    pub explain: bool,
+    /// On stderr, as well as in the audit.
+    pub shows_denials: bool,
     pub command: Vec<OsString>,
 }
 
@@ -51,6 +59,12 @@ pub fn exec(request: &ExecRequest, notify: Notify) -> u8 {
 
 fn confine(request: &ExecRequest, notify: Notify) -> Result<u8, Refusal> {
     let (confinement, command) = (load(request)?, &request.command);
+    let warnings = request
+        .policy
+        .iter()
+        .filter(|_| request.shows_denials)
+        .flat_map(|_| advice::silently_writable(&confinement));
+    warnings.for_each(|it| notify(&format!("warning: {it}")));
     if request.advise {
         advice::review(&confinement).iter().for_each(|it| notify(&format!("warning: {it}")));
     }
@@ -66,11 +80,35 @@ fn confine(request: &ExecRequest, notify: Notify) -> Result<u8, Refusal> {
             _ => anyhow::Error::new(error).context("starting the command").into(),
         });
     }
-    backend::run(&confinement, command, &mut audit_file, notify)
+    backend::run(&confinement, request, &mut audit_file, notify)
+}
+
+/// The policy as a file that `--policy` reads.
+pub fn policy_text(request: &ExecRequest) -> Result<String> {
+    let mut keys = toml::Table::try_from(load(request)?)?;
+    let is_mandatory = |key: &str| ["filesystem_roots", "network_hosts"].contains(&key);
+    let is_empty = |value: &toml::Value| ["[]", "{}"].contains(&&*value.to_string());
+    keys.retain(|key, value| is_mandatory(key) || !is_empty(value));
+    Ok(toml::to_string_pretty(&keys)?)
 }
 
 fn load(request: &ExecRequest) -> Result<Confinement> {
-    let mut confinement = input::confinement::load(&request.policy)?;
+    let mut confinement = match &request.policy {
+        Some(file) => {
+            let mut confinement = input::confinement::load(file)?;
+            request.allowances.widen(&mut confinement);
+            // A printed policy is often kept in the project that it confines.
+            let own = file.canonicalize().ok().filter(|it| {
+                confinement.developer && PathRules::new(&confinement.policy).may_write(it)
+            });
+            confinement
+                .policy
+                .read_only_roots
+                .extend(own.and_then(|it| it.to_str().map(String::from)));
+            confinement
+        }
+        None => workspace::confinement(&request.allowances)?,
+    };
     confinement.mode = request.mode.unwrap_or(confinement.mode);
     for root in &request.runtime_roots {
         let root = std::path::absolute(root)?;

@@ -23,26 +23,42 @@ pub fn check(policy: &Policy) -> Result<Backend, Refusal> {
     let bwrap =
         which::which("bwrap").map_err(|_| unavailable("bwrap is not on PATH".to_owned()))?;
     let name = bwrap.display();
-    if let Some(root) = policy.writable_roots.iter().find(|root| lies_in(&bwrap, root.as_ref())) {
+    let mut writable = policy.writable_roots.iter().chain(&policy.write_only_roots);
+    if let Some(root) = writable.find(|root| lies_in(&bwrap, root.as_ref())) {
         let why = format!(
             "{name} lies in the writable root {root}, where a confined program could replace it"
         );
         return Err(Refusal::Unavailable(why));
     }
-    let answer = Command::new(&bwrap).arg("--version").env_clear().stdin(Stdio::null()).output();
-    let answer = answer.map_err(|error| unavailable(format!("{name} can't be run: {error}")))?;
-    let text = String::from_utf8_lossy(&answer.stdout);
-    let version = text.trim().strip_prefix("bubblewrap ").filter(|_| answer.status.success());
     let version =
-        version.ok_or_else(|| unavailable(format!("{name} doesn't report its version")))?;
-    if !is_recent(version) {
+        version_in(&bwrap).map_or_else(|| version_reported(&bwrap), Ok).map_err(unavailable)?;
+    if !is_recent(&version) {
         return Err(unavailable(format!(
             "{name} is version {version}, whose set-up can be escaped"
         )));
     }
     let cap = std::env::var(LANDLOCK_CAP).ok().map(|text| text.parse()).transpose();
     let landlock_cap = cap.map_err(|_| anyhow::anyhow!("{LANDLOCK_CAP} must be a small number"))?;
-    Ok(Backend { version: version.to_owned(), bwrap, landlock_cap })
+    Ok(Backend { version, bwrap, landlock_cap })
+}
+
+/// What `--version` would print, which saves a fifth of the sandbox's start. A wrapper has no such text.
+fn version_in(bwrap: &Path) -> Option<String> {
+    let bytes = std::fs::read(bwrap).ok().filter(|bytes| bytes.starts_with(b"\x7fELF"))?;
+    let start = b"bubblewrap ";
+    let texts = memchr::memmem::find_iter(&bytes, start)
+        .filter_map(|at| bytes[at + start.len()..].split(|it| *it == 0).next());
+    let mut versions = texts.filter(|text| text.first().is_some_and(u8::is_ascii_digit));
+    versions.next().and_then(|text| Some(str::from_utf8(text).ok()?.trim().to_owned()))
+}
+
+fn version_reported(bwrap: &Path) -> Result<String, String> {
+    let name = bwrap.display();
+    let answer = Command::new(bwrap).arg("--version").env_clear().stdin(Stdio::null()).output();
+    let answer = answer.map_err(|error| format!("{name} can't be run: {error}"))?;
+    let text = String::from_utf8_lossy(&answer.stdout);
+    let version = text.trim().strip_prefix("bubblewrap ").filter(|_| answer.status.success());
+    version.map(String::from).ok_or_else(|| format!("{name} doesn't report its version"))
 }
 
 fn lies_in(file: &Path, root: &Path) -> bool {

@@ -5,18 +5,22 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitCode, ExitStatus};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitCode};
 
 use anyhow::{Context, Result};
 use nix::fcntl::OFlag;
+use nix::sys::signal::SigSet;
 use nix::sys::stat::Mode;
 use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use socket2::{Domain, Socket, Type};
 
-use super::channel::{Answer, Channel, Handles, Orders, Reopening};
-use super::mounts::{SCRATCH, SCRATCH_HOME, SCRATCH_TMP};
-use super::{devices, restrict};
+use super::channel::{Answer, Channel, Handles, Orders, Release, Reopening};
+use super::guards::{self, MayNotMount};
+use super::mounts::{SCRATCH_HOME, SCRATCH_TMP};
+use super::parent::Parent;
+use super::{restrict, syscalls};
 
 /// The hidden subcommand. Its arguments are the channel's descriptor and the command's stderr.
 pub const INIT_COMMAND: &str = "__sandbox";
@@ -52,29 +56,39 @@ fn keep_only(channel: RawFd, stderr: RawFd) -> io::Result<Channel> {
 
 fn serve(channel: &mut Channel) -> io::Result<u8> {
     let orders: Orders = channel.receive()?;
-    match prepare(&orders) {
+    let (socket_source, far_end) = UnixStream::pair()?;
+    match prepare(&orders, far_end.into()) {
         Ok((handles, landlock_abi)) => {
-            channel.send(&Answer::Ok(landlock_abi))?;
+            channel.send(&Answer::Ready { landlock_abi, is_watched: handles.calls.is_some() })?;
             channel.send_handles(handles)?;
         }
-        Err(error) => return channel.send(&Answer::Err(format!("{error:#}"))).map(|()| FAILED),
+        Err(error) if error.is::<MayNotMount>() => {
+            return channel.send(&Answer::MayNotMount).map(|()| FAILED);
+        }
+        Err(error) => return channel.send(&Answer::Failed(format!("{error:#}"))).map(|()| FAILED),
     }
-    channel.receive::<()>()?;
-    let mut command = Command::new(&orders.program);
-    command
-        .arg0(&orders.arguments[0])
-        .args(&orders.arguments[1..])
-        .env_clear()
-        .envs(orders.environment);
-    match command.current_dir(&orders.directory).spawn() {
-        Ok(child) => Ok(reap_until(child.id())),
+    let parent = Parent::new(Channel(socket_source))?;
+    match start(orders, channel.receive()?) {
+        Ok(command) => parent.attend(command),
         Err(error) => channel.send(&error.to_string()).map(|()| FAILED),
     }
 }
 
-fn prepare(orders: &Orders) -> Result<(Handles, u8)> {
+fn start(orders: Orders, release: Release) -> Result<Child> {
+    if !release.may_use_unix_sockets {
+        syscalls::deny_unix_sockets()?;
+    }
+    let mut command = Command::new(&orders.program);
+    command.arg0(&orders.arguments[0]).args(&orders.arguments[1..]);
+    command.env_clear().envs(orders.environment).current_dir(&orders.directory);
+    // SAFETY: this process has one thread.
+    unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
+    Ok(command.spawn()?)
+}
+
+fn prepare(orders: &Orders, socket_source: OwnedFd) -> Result<(Handles, u8)> {
     nix::sys::prctl::set_dumpable(false)?;
-    devices::protect(&orders.devices)?;
+    guards::apply(orders)?;
     for stream in &orders.reopenings {
         match reopen(stream) {
             // A terminal may be held for exclusive use. It then stays as it was given.
@@ -82,25 +96,49 @@ fn prepare(orders: &Orders) -> Result<(Handles, u8)> {
             outcome => outcome.context("opening the file that is given as stdin")?,
         }
     }
+    // Before it is the terminal, whose end the outside would never see while it held this.
+    let stdin = io::stdin().as_fd().try_clone_to_owned()?;
+    let terminal = orders.terminal.first().map(|_| own_terminal(&orders.terminal)).transpose();
     for folder in [SCRATCH_HOME, SCRATCH_TMP] {
         std::fs::create_dir_all(folder).context("making the scratch")?;
     }
-    let socket =
-        |address| Socket::new(Domain::for_address(address), Type::STREAM, None).map(OwnedFd::from);
-    let handles = Handles {
-        init: own_pidfd().context("pidfd_open")?,
+    let socket = |domain, kind| Socket::new(domain, kind, None).map(OwnedFd::from);
+    let relays = orders.sockets.iter().map(|it| socket(Domain::for_address(*it), Type::STREAM));
+    let mut handles = Handles {
+        init: pidfd_open(Pid::INIT, PidfdFlags::empty()).context("pidfd_open")?,
         proc: File::open("/proc")?.into(),
-        scratch: File::open(SCRATCH)?.into(),
-        stdin: io::stdin().as_fd().try_clone_to_owned()?,
-        sockets: orders
-            .sockets
+        scratch: orders
+            .scratch
             .iter()
-            .copied()
-            .map(socket)
-            .collect::<io::Result<_>>()
-            .context("making a relay")?,
+            .map(|it| File::open(it).map(OwnedFd::from))
+            .collect::<io::Result<_>>()?,
+        stdin,
+        sockets: relays.collect::<io::Result<_>>().context("making a relay")?,
+        name_server: socket(Domain::IPV4, Type::DGRAM)?,
+        socket_source,
+        terminal: terminal.context("making a terminal")?,
+        calls: None,
     };
-    Ok((handles, restrict::apply(orders)?))
+    let landlock_abi = restrict::apply(orders)?;
+    // Last, since a watched call waits for the outside, which has yet to get this.
+    handles.calls = syscalls::watch(&orders.watched).ok();
+    Ok((handles, landlock_abi))
+}
+
+/// The session's controlling terminal, which gives a shell job control. Returns its far end.
+fn own_terminal(streams: &[u8]) -> Result<OwnedFd> {
+    let ends = nix::pty::openpty(None, None)?;
+    rustix::process::ioctl_tiocsctty(&ends.slave)?;
+    streams.iter().try_for_each(|number| replace_stream(*number, &ends.slave))?;
+    Ok(ends.master)
+}
+
+fn replace_stream(number: u8, with: impl AsFd) -> nix::Result<()> {
+    match number {
+        0 => dup2_stdin(with),
+        1 => dup2_stdout(with),
+        _ => dup2_stderr(with),
+    }
 }
 
 fn reopen(stream: &Reopening) -> io::Result<()> {
@@ -112,31 +150,5 @@ fn reopen(stream: &Reopening) -> io::Result<()> {
     if let Some(position) = stream.position {
         file.seek(SeekFrom::Start(position))?;
     }
-    Ok(match stream.number {
-        0 => dup2_stdin(file),
-        1 => dup2_stdout(file),
-        _ => dup2_stderr(file),
-    }?)
-}
-
-fn own_pidfd() -> nix::Result<OwnedFd> {
-    // SAFETY: the call takes no pointer, and its result is a new descriptor that nothing else owns.
-    unsafe {
-        nix::Error::result(libc::syscall(libc::SYS_pidfd_open, 1, 0))
-            .map(|fd| OwnedFd::from_raw_fd(fd as RawFd))
-    }
-}
-
-fn reap_until(command: u32) -> u8 {
-    loop {
-        let mut status = 0;
-        // SAFETY: `status` is a valid place to write.
-        match unsafe { libc::waitpid(-1, &mut status, 0) } {
-            pid if pid as u32 == command => {
-                return crate::sandbox::shell_status(ExitStatus::from_raw(status));
-            }
-            -1 if nix::Error::last() != nix::Error::EINTR => return FAILED,
-            _ => {}
-        }
-    }
+    Ok(replace_stream(stream.number, file)?)
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -13,12 +13,14 @@ use nix::fcntl::{AT_FDCWD, FcntlArg, FdFlag, OFlag, OpenHow, ResolveFlag, fcntl,
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::SigSet;
 
-use super::channel::{Answer, Channel, Handles, Orders};
+use super::channel::{Answer, Channel, Handles, Orders, Release};
 use super::gate::Backend;
 use super::mounts::{Mount, MountPlan, StandIn};
+use super::signals::Signals;
 use super::streams::{Output, Streams};
+use super::terminal::Relay;
 use super::usage::Meter;
-use super::{Exit, INIT_COMMAND, Refusal, devices, watchdog};
+use super::{Exit, INIT_COMMAND, Refusal, guards, watchdog};
 use crate::model::policy::Policy;
 use crate::model::text::one_line;
 use crate::sys::own_binary::OwnBinary;
@@ -65,12 +67,11 @@ impl Launched {
     pub fn start(
         backend: &Backend,
         plan: &MountPlan,
-        orders: &Orders,
+        orders: &mut Orders,
         streams: Streams,
         policy: &Policy,
     ) -> Result<Self, Refusal> {
-        let Streams { given, outputs, input, .. } = streams;
-        let (bwrap, mut channel) = spawn(backend, plan, orders, given, policy)?;
+        let (bwrap, mut channel) = spawn(backend, plan, orders, &streams.given, policy)?;
         let mut bwrap = Reaped(bwrap);
         let Ok(answer) = channel.send(orders).and_then(|()| channel.receive::<Answer>()) else {
             let mut complaint = String::new();
@@ -82,19 +83,37 @@ impl Launched {
                 one_line(&complaint)
             )));
         };
-        let landlock_abi = answer.map_err(Refusal::Unavailable)?;
-        let handles = channel
-            .receive_handles(orders.sockets.len())
-            .context("taking the sandbox's handles")?;
-        Ok(Launched { bwrap, channel, outputs, input, handles, landlock_abi })
+        match answer {
+            Answer::Ready { landlock_abi, is_watched } => {
+                let handles = channel
+                    .receive_handles(orders, is_watched)
+                    .context("taking the sandbox's handles")?;
+                let Streams { outputs, input, .. } = streams;
+                Ok(Launched { bwrap, channel, outputs, input, handles, landlock_abi })
+            }
+            Answer::MayNotMount => {
+                orders.guards.clear();
+                Launched::start(backend, plan, orders, streams, policy)
+            }
+            Answer::Failed(why) => Err(Refusal::Unavailable(why)),
+        }
     }
 
-    pub fn release(mut self, policy: &Policy, interrupt: Option<BorrowedFd>) -> Result<Exit> {
+    pub fn release(mut self, policy: &Policy, release: &Release, signals: Signals) -> Result<Exit> {
+        let relay = self.handles.terminal.take().map(Relay::start).transpose();
+        let (relay, screen) = relay.context("taking the terminal over")?.unzip();
+        self.outputs.extend(screen);
         let mut meter =
             Meter::new(&self.handles, policy).context("measuring the writable roots")?;
-        self.channel.send(&()).context("releasing the command")?;
-        let cut_short =
-            watchdog::watch(&self.handles, &mut meter, policy, self.outputs, interrupt)?;
+        self.channel.send(release).context("releasing the command")?;
+        let cut_short = watchdog::watch(
+            &self.handles,
+            &mut meter,
+            policy,
+            self.outputs,
+            signals,
+            relay.as_ref(),
+        )?;
         let status = self.bwrap.0.wait()?;
         if let Some(mut input) = self.input {
             // Whoever reads it next goes on from where the command stopped.
@@ -112,16 +131,19 @@ fn spawn(
     backend: &Backend,
     plan: &MountPlan,
     orders: &Orders,
-    [stdin, stdout, stderr]: [OwnedFd; 3],
+    [stdin, stdout, stderr]: &[OwnedFd; 3],
     policy: &Policy,
 ) -> Result<(Child, Channel)> {
     let mut line = CommandLine { command: Command::new(&backend.bwrap), passed: Vec::new() };
+    let (stdin, stdout, stderr) = (stdin.try_clone()?, stdout.try_clone()?, stderr.try_clone()?);
+    // Out of reach of a terminal's Ctrl-C, which would end the sandbox before the command could clean up.
+    line.command.process_group(0);
     // Bubblewrap's own stderr is kept apart from the command's.
     line.command.args(ISOLATION).env_clear().stdin(stdin).stdout(stdout).stderr(Stdio::piped());
-    if !orders.devices.is_empty() {
-        line.command.args(devices::LENT);
+    if guards::are_wanted(orders) {
+        line.command.args(guards::LENT);
     }
-    line.add_mounts(plan, policy)?;
+    line.add_mounts(plan, policy, orders.guards.is_empty())?;
     line.add_own_binary().context("passing matrix itself into the sandbox")?;
 
     let (outside, inside) = UnixStream::pair()?;
@@ -162,12 +184,17 @@ impl CommandLine {
         Ok(self.pass(file))
     }
 
-    fn add_mounts(&mut self, plan: &MountPlan, policy: &Policy) -> Result<()> {
+    fn add_mounts(&mut self, plan: &MountPlan, policy: &Policy, with_guards: bool) -> Result<()> {
         let mut seal_afterwards = Vec::new();
         for (path, mount) in &plan.mounts {
             let (options, source): (&[&str], _) = match mount {
-                Mount::ReadOnly => (&["--ro-bind-fd"], Some(self.pass_path(path)?.into())),
-                Mount::Writable => (&["--bind-fd"], Some(self.pass_path(path)?.into())),
+                Mount::Pinned | Mount::Guarded if !with_guards => continue,
+                Mount::ReadOnly | Mount::Guarded => {
+                    (&["--ro-bind-fd"], Some(self.pass_path(path)?.into()))
+                }
+                Mount::Writable | Mount::Pinned => {
+                    (&["--bind-fd"], Some(self.pass_path(path)?.into()))
+                }
                 Mount::Copy(bytes) => {
                     (&["--perms", "0555", "--ro-bind-data"], Some(self.pass_data(bytes)?.into()))
                 }

@@ -7,46 +7,56 @@
 mod channel;
 mod devices;
 mod gate;
+mod guards;
 mod init;
 mod launch;
 mod mounts;
+mod observer;
+mod orders;
+mod parent;
 mod pipes;
 mod placeholder;
+mod publish;
 mod restrict;
 mod shared_memory;
+mod signals;
 mod streams;
 mod syscalls;
+mod terminal;
 mod usage;
 mod watchdog;
 
 use std::ffi::OsString;
-use std::os::fd::BorrowedFd;
 
 use anyhow::Context;
+use nix::sys::signal::Signal;
 
 pub use init::{INIT_COMMAND, main as init_main};
+pub use signals::Signals;
 
-use self::channel::Orders;
+use self::channel::{Orders, Release};
 use self::launch::Launched;
-use self::mounts::{MountPlan, SCRATCH_HOME, SCRATCH_TMP};
+use self::mounts::MountPlan;
+use self::observer::Observer;
+use self::publish::Published;
 use self::streams::Streams;
 use super::audit::AuditLog;
 use super::audit_file::{Layers, SocketGuard};
 use super::egress::{Egress, Flow, Routes};
+use super::grants::{follow, real};
 use super::programs::Programs;
 use super::refusal::Refusal;
-use super::resolve;
 use crate::model::audit::Access;
 use crate::model::confinement::Confinement;
 use crate::model::effect::Resource;
-use crate::model::policy::Policy;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     /// As a shell gives it: 128 plus the number for a signal.
     Status(u8),
     Limit(Resource),
-    Interrupted,
+    /// It didn't end in time after this signal.
+    Interrupted(Signal),
     /// Some of what it printed could not be passed on.
     OutputLost(std::io::ErrorKind),
 }
@@ -54,51 +64,61 @@ pub enum Exit {
 pub struct Finished {
     pub ending: Exit,
     pub enforced: Layers,
+    /// This host let its system calls be watched for denials.
+    pub was_observed: bool,
 }
 
-/// Runs the command to its end, or until `interrupt` becomes readable. No process of it is left.
+/// Runs the command to its end. No process of it is left. With `explain`, denied paths are logged too.
 pub fn run(
     confinement: &Confinement,
     command: &[OsString],
+    explain: bool,
     audit: &AuditLog,
-    interrupt: Option<BorrowedFd>,
+    signals: Signals,
 ) -> Result<Finished, Refusal> {
     let policy = &confinement.policy;
     let backend = gate::check(policy)?;
     let programs = Programs::find(confinement, command)?;
     let routes = Routes::plan(policy);
+    let published = Published::listen(confinement, &routes)?;
     let mut plan = MountPlan::new(confinement, &programs, routes.hosts_file())?;
-    let mut streams = Streams::plan(&mut plan, policy.output_limit_kb.is_some())
+    let counts_output = policy.output_limit_kb.is_some();
+    let relayed = if counts_output { Vec::new() } else { terminal::streams_to_relay(command) };
+    let mut streams = Streams::plan(&mut plan, counts_output, &relayed)
         .context("preparing the standard streams")?;
-    let confidential = policy
-        .confidential
-        .iter()
-        .filter(|_| !routes.sockets().is_empty())
-        .map(|path| Ok(resolve::resolve(path.as_ref())?.real));
-    let confidential = confidential.collect::<anyhow::Result<Vec<_>>>()?;
-    let flow = Flow::watch(&confidential).context("watching the confidential paths")?;
+    let confidential = if routes.sockets().is_empty() { &[][..] } else { &policy.confidential };
+    let flow =
+        Flow::watch(&real(&follow(confidential)?)).context("watching the confidential paths")?;
 
-    let orders = Orders {
-        program: programs.command.clone().into(),
-        arguments: command.to_vec(),
-        environment: environment(policy, &routes),
-        directory: plan.working_directory().into(),
-        writable: plan.writable_roots(),
-        executable: programs.executables.iter().map(|file| file.real.clone().into()).collect(),
-        sockets: routes.sockets(),
-        devices: plan.own_devices(),
+    let mut orders = Orders {
         reopenings: std::mem::take(&mut streams.reopenings),
-        process_limit: policy.process_limit,
-        limits_memory: policy.memory_limit_mb.is_some(),
+        terminal: relayed,
+        watched: observer::calls(confinement, &programs, explain),
         landlock_cap: backend.landlock_cap,
+        ..orders::orders(confinement, command, &programs, &plan, &routes)?
     };
-    let mut sandbox = Launched::start(&backend, &plan, &orders, streams, policy)?;
-    let sockets = std::mem::take(&mut sandbox.handles.sockets);
+    let mut sandbox = Launched::start(&backend, &plan, &mut orders, streams, policy)?;
+    let (names, sockets) = (routes.names(), std::mem::take(&mut sandbox.handles.sockets));
     let egress =
         Egress::start(routes, sockets, flow, audit.clone()).context("starting the relays")?;
-    let landlock_abi = sandbox.landlock_abi;
+    published.serve(&sandbox.handles).context("publishing the ports")?;
+    let (landlock_abi, was_observed) = (sandbox.landlock_abi, sandbox.handles.calls.is_some());
+    let by_landlock = restrict::guards_sockets(&orders, landlock_abi);
+    let mediates = !by_landlock && observer::can_mediate(&sandbox.handles);
 
-    let ending = sandbox.release(policy, interrupt);
+    let observer = Observer {
+        plan: &plan,
+        programs: &programs,
+        orders: &orders,
+        egress: &egress,
+        names,
+        audit,
+        explain,
+        mediates,
+    };
+    let release = Release { may_use_unix_sockets: by_landlock || mediates };
+    let posts = observer::Posts::take(&mut sandbox.handles).context("watching for denials")?;
+    let ending = observer.during(posts, || sandbox.release(policy, &release, signals));
     if ending.is_ok() {
         audit.allowed(Access::Process { program: programs.command.display().to_string() });
     }
@@ -106,29 +126,12 @@ pub fn run(
     let enforced = Layers {
         bubblewrap: backend.version,
         landlock_abi,
-        unix_sockets: if landlock_abi >= restrict::UNIX_SOCKET_ABI {
-            SocketGuard::Landlock
-        } else {
-            SocketGuard::Seccomp
-        },
+        unix_sockets: if by_landlock { SocketGuard::Landlock } else { SocketGuard::Seccomp },
         mounts: plan.summary(),
-        executables: programs
-            .executables
-            .iter()
+        executables: (programs.executables.iter().chain(&programs.folders))
             .map(|file| file.real.display().to_string())
             .collect(),
         policy: policy.clone(),
     };
-    Ok(Finished { ending: ending?, enforced })
-}
-
-fn environment(policy: &Policy, routes: &Routes) -> Vec<(OsString, OsString)> {
-    // A later entry wins.
-    let scratch = [("HOME", SCRATCH_HOME), ("TMPDIR", SCRATCH_TMP)]
-        .map(|(name, path)| (name.into(), path.into()));
-    scratch
-        .into_iter()
-        .chain(super::environment::passed(policy))
-        .chain(routes.environment().into_iter().map(|(name, value)| (name.into(), value.into())))
-        .collect()
+    Ok(Finished { ending: ending?, enforced, was_observed })
 }

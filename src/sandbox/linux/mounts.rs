@@ -2,15 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use nix::unistd::geteuid;
 
 use super::devices;
 use super::placeholder::Placeholder;
 use crate::model::confinement::Confinement;
+use crate::model::policy::Policy;
 use crate::sandbox::audit_file::{MountAccess, MountSummary};
+use crate::sandbox::developer;
+use crate::sandbox::git_config;
+use crate::sandbox::grants::{Grants, follow, real};
 use crate::sandbox::paths::PathRules;
 use crate::sandbox::programs::Programs;
 use crate::sandbox::resolve::{Resolved, resolve};
@@ -29,7 +35,9 @@ const LIBRARIES: &[&str] = &[
     "/etc/ld.so.cache",
     "/usr/share/zoneinfo",
 ];
-/// Added when the policy grants a host.
+/// The programs in a folder may be links by way of these.
+const PROGRAM_LINKS: &[&str] = &["/bin", "/sbin", "/etc/alternatives"];
+/// Added when the policy grants a host, and for a developer.
 const CERTIFICATES: &[&str] = &[
     "/etc/ssl/certs",
     "/usr/share/ca-certificates",
@@ -40,6 +48,10 @@ const CERTIFICATES: &[&str] = &[
 pub enum Mount {
     ReadOnly,
     Writable,
+    /// A part of a writable root that is mounted on itself, so that it can't be renamed or removed.
+    Pinned,
+    /// The same, and read-only.
+    Guarded,
     /// A read-only file with this content, in place of whatever the host has.
     Copy(Vec<u8>),
     /// The same where the host's folder isn't there, so that no mount is needed.
@@ -63,69 +75,116 @@ pub enum StandIn {
 pub struct MountPlan {
     /// By real path, which puts a parent before what lies in it.
     pub mounts: BTreeMap<PathBuf, Mount>,
-    rules: PathRules,
+    pub rules: PathRules,
+    /// Where `HOME` and `TMPDIR` are, inside.
+    pub home: PathBuf,
+    pub tmp: PathBuf,
     placeholders: Vec<Placeholder>,
 }
 
 impl MountPlan {
     pub fn new(confinement: &Confinement, programs: &Programs, hosts_file: String) -> Result<Self> {
         let policy = &confinement.policy;
-        let follow = |paths: &[String]| {
-            paths.iter().map(|path| resolve(path.as_ref())).collect::<Result<Vec<_>>>()
-        };
-        let writable = follow(&policy.writable_roots)?;
-        if let Some(root) = writable.iter().find(|root| root.missing_from.is_some()) {
-            bail!(
-                "writable_roots: {} doesn't exist; create it, or grant its folder",
-                root.real.display()
-            );
-        }
-        let certificates = CERTIFICATES.iter().filter(|_| !policy.network_hosts.is_empty());
+        let has_certificates = confinement.developer || !policy.network_hosts.is_empty();
+        let certificates = CERTIFICATES.iter().filter(|_| has_certificates);
         let system =
             LIBRARIES.iter().chain(certificates).filter_map(|path| resolve(path.as_ref()).ok());
-        let mut readable = follow(&policy.filesystem_roots)?;
-        readable.extend(follow(&confinement.runtime_roots)?.into_iter().chain(system));
-        readable.retain(|root| root.missing_from.is_none());
-        let forbidden = follow(&policy.forbidden_roots).context("forbidden_roots")?;
+        let links = PROGRAM_LINKS.iter().filter(|_| !programs.folders.is_empty());
+        let links = links.filter_map(|path| resolve(path.as_ref()).ok());
+        let links =
+            links.filter(|it| it.real.starts_with("/etc") || programs.is_in_folder(&it.real));
+        let mut readable = follow(&confinement.runtime_roots)?;
+        readable.extend(system.chain(links).chain(programs.folders.iter().cloned()));
+        let Grants { rules, granted, read_only, forbidden } = Grants::resolve(policy, readable)?;
 
-        let real = |roots: &[Resolved]| roots.iter().map(|root| root.real.clone()).collect();
-        let rules = PathRules {
-            readable: real(&readable),
-            writable: real(&writable),
-            forbidden: real(&forbidden),
-        };
         let own = [("/proc", Mount::Proc), ("/dev", Mount::Dev), (SCRATCH, Mount::Scratch)];
         let mounts = own.into_iter().map(|(path, mount)| (path.into(), mount)).collect();
-        let mut plan = MountPlan { mounts, rules, placeholders: Vec::new() };
-
-        let mut grants: Vec<_> = readable.iter().chain(&writable).collect();
-        grants.retain(|grant| !plan.rules.is_forbidden(&grant.real));
-        grants.sort_by_key(|grant| &grant.real);
-        for grant in &grants {
-            grant.refuse_planted_link(&plan.rules)?;
+        let (home, tmp) = (SCRATCH_HOME.into(), SCRATCH_TMP.into());
+        let mut plan = MountPlan { mounts, rules, home, tmp, placeholders: Vec::new() };
+        let home =
+            confinement.developer.then(|| plan.add_private_folders(policy)).transpose()?.flatten();
+        for grant in &granted {
             plan.grant(&grant.real)?;
         }
-        for executable in &programs.executables {
-            plan.add_executable(&executable.real, programs.copies.get(&executable.real))?;
+        for Resolved { real, .. } in &programs.executables {
+            let copy = programs.copies.get(real);
+            if copy.is_some() || !programs.is_in_folder(real) {
+                plan.add_executable(real, copy)?;
+            }
         }
-        for (link, target) in
-            grants.into_iter().chain(&programs.executables).flat_map(|path| &path.links)
-        {
-            if plan.holder(link).is_none() && !plan.rules.is_forbidden(link) {
+        let paths = granted.iter().chain(&programs.executables).chain(&home);
+        for (link, target) in paths.flat_map(|path| &path.links) {
+            if plan.is_own(link) && !plan.rules.is_forbidden(link) {
                 plan.mounts.insert(link.clone(), Mount::Symlink(target.clone()));
             }
         }
-        plan.add_hosts_file(hosts_file);
-        let mut forbidden: Vec<_> = forbidden.iter().collect();
-        forbidden.sort_by_key(|path| &path.real);
-        for path in forbidden {
+        plan.add_hosts_file(
+            hosts_file + if confinement.developer { "127.0.0.1 sandbox\n" } else { "" },
+        );
+        for path in &read_only {
+            plan.guard(path)
+                .with_context(|| format!("read_only_roots: {}", path.real.display()))?;
+        }
+        for path in &forbidden {
             plan.mask(path).with_context(|| format!("forbidden_roots: {}", path.real.display()))?;
+        }
+        if confinement.developer {
+            let held = plan.placeholders.iter().map(|it| it.path.as_path());
+            let files = developer::git_files(&plan.home, held)
+                .into_iter()
+                .chain(developer::accounts(&plan.home));
+            for (path, text) in files {
+                if plan.is_own(&path) && !plan.mounts.contains_key(&path) {
+                    plan.mounts.insert(path, Mount::File(text.into_bytes()));
+                }
+            }
         }
         Ok(plan)
     }
 
+    /// An empty /tmp and home where the host has its own, unless those are granted. Returns the home.
+    fn add_private_folders(&mut self, policy: &Policy) -> Result<Option<Resolved>> {
+        let home =
+            std::env::home_dir().filter(|it| it.is_absolute()).and_then(|it| resolve(&it).ok());
+        let is_usable = |it: &Resolved| {
+            it.missing_from.is_none() && it.real.parent().is_some() && !it.real.starts_with("/dev")
+        };
+        let home = home.filter(is_usable);
+        let read = real(&follow(&policy.filesystem_roots)?);
+        let is_granted =
+            |path: &Path| self.rules.may_write(path) || read.iter().any(|it| it == path);
+        let is_readable = |path: &Path| read.iter().any(|root| path.starts_with(root));
+        let mut private: Vec<_> =
+            [PathBuf::from("/tmp")].into_iter().filter(|it| !is_granted(it)).collect();
+        if !private.is_empty() || self.rules.may_write("/tmp".as_ref()) {
+            self.tmp = "/tmp".into();
+        }
+        if let Some(Resolved { real, .. }) = &home {
+            private.extend((!is_granted(real) && !is_readable(real)).then(|| real.clone()));
+            self.home = real.clone();
+        }
+        for folder in private {
+            // Landlock's leave to read a folder holds for the mounts in it too.
+            if let Some(root) = self.rules.write_only.iter().find(|root| root.starts_with(&folder))
+            {
+                bail!(
+                    "write_only_roots: with `developer`, {} can't lie in {}",
+                    root.display(),
+                    folder.display()
+                );
+            }
+            self.mounts.insert(folder, Mount::Scratch);
+        }
+        Ok(home)
+    }
+
+    /// It is in a folder that the sandbox has made, and none of the host's.
+    fn is_own(&self, path: &Path) -> bool {
+        matches!(self.holder(path), None | Some(Mount::Scratch))
+    }
+
     /// The mount through which `path` is seen.
-    fn holder(&self, path: &Path) -> Option<&Mount> {
+    pub fn holder(&self, path: &Path) -> Option<&Mount> {
         path.ancestors().find_map(|ancestor| self.mounts.get(ancestor))
     }
 
@@ -182,26 +241,19 @@ impl MountPlan {
                 "the symlink {link} lies in a writable root and could be replaced; forbid its target instead"
             );
         }
-        let held = forbidden.real.ancestors().find(|path| Placeholder::is_at(path));
-        let absent = held.or(forbidden.missing_from.as_deref());
-        let path = absent.unwrap_or(&forbidden.real);
-        match (self.holder(path), absent) {
+        let (path, is_absent) = place_for(forbidden);
+        match (self.holder(path), is_absent) {
             (Some(Mount::Proc | Mount::Dev), _) => {
                 bail!("the sandbox has its own /proc and /dev, which can't be masked")
             }
-            (Some(Mount::Writable), Some(_)) => {
-                self.placeholders.push(Placeholder::hold(path).context("holding its place")?);
+            (Some(Mount::Writable | Mount::Pinned), true) => {
+                self.placeholders.push(Placeholder::hold(path, None).context("holding its place")?);
             }
-            (Some(Mount::Writable | Mount::ReadOnly), None) => {}
+            (Some(Mount::Writable | Mount::Pinned | Mount::ReadOnly | Mount::Guarded), false) => {}
             // It isn't in the sandbox, and nothing in there can make it.
             _ => return Ok(()),
         }
-        // A mount point can't be renamed. Otherwise the path would be unprotected in the next run.
-        for parent in path.ancestors().skip(1) {
-            if self.is_writable(parent) {
-                self.mounts.insert(parent.to_owned(), Mount::Writable);
-            }
-        }
+        self.pin_parents(path);
         self.mounts.insert(
             path.to_owned(),
             if path.is_dir() { Mount::MaskedFolder } else { Mount::MaskedFile },
@@ -209,21 +261,61 @@ impl MountPlan {
         Ok(())
     }
 
+    fn guard(&mut self, read_only: &Resolved) -> Result<()> {
+        for (link, _) in &read_only.links {
+            self.pin_parents(link);
+            self.pin(link);
+        }
+        let (path, is_absent) = place_for(read_only);
+        if !self.is_writable(path) {
+            return Ok(());
+        }
+        if is_absent {
+            let is_others = path
+                .parent()
+                .and_then(|it| it.metadata().ok())
+                .is_some_and(|it| it.uid() != geteuid().as_raw());
+            match Placeholder::hold(path, git_config::inert_content(path, &self.rules.read_only)) {
+                Ok(held) => self.placeholders.push(held),
+                // Nor can the command make it.
+                Err(error) if error.kind() == ErrorKind::ReadOnlyFilesystem => return Ok(()),
+                Err(error) if error.kind() == ErrorKind::PermissionDenied && is_others => {
+                    return Ok(());
+                }
+                Err(error) => return Err(error).context("holding its place"),
+            }
+        }
+        self.pin_parents(path);
+        self.mounts.insert(path.to_owned(), Mount::Guarded);
+        Ok(())
+    }
+
+    /// A mount point can't be renamed. Otherwise the path would be unprotected in the next run.
+    fn pin_parents(&mut self, path: &Path) {
+        path.ancestors().skip(1).for_each(|parent| self.pin(parent));
+    }
+
+    fn pin(&mut self, path: &Path) {
+        if self.is_writable(path) {
+            self.mounts.entry(path.to_owned()).or_insert(Mount::Pinned);
+        }
+    }
+
     /// The caller's, if it is granted.
     pub fn working_directory(&self) -> PathBuf {
         let current = std::env::current_dir().ok();
         let exists_inside = |path: &PathBuf| match self.holder(path) {
             Some(holder) => {
-                self.rules.may_read(path)
+                (self.rules.may_read(path) || self.rules.may_write(path))
                     && !matches!(holder, Mount::Proc | Mount::Dev | Mount::Scratch)
             }
             None => self.mounts.keys().any(|mount| mount.starts_with(path)),
         };
-        current.filter(exists_inside).unwrap_or_else(|| SCRATCH_HOME.into())
+        current.filter(exists_inside).unwrap_or_else(|| self.home.clone())
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {
-        matches!(self.holder(path), Some(Mount::Writable))
+        matches!(self.holder(path), Some(Mount::Writable | Mount::Pinned))
     }
 
     /// The host's devices, as they are called inside, if the command would own any.
@@ -231,7 +323,7 @@ impl MountPlan {
         let is_device = |mount: &Mount| matches!(mount, Mount::Stream(StandIn::Device(_)));
         let streams = self.mounts.iter().filter(|(_, mount)| is_device(mount));
         let mut own: Vec<_> = streams.map(|(path, _)| path.display().to_string()).collect();
-        let user = nix::unistd::geteuid().as_raw();
+        let user = geteuid().as_raw();
         let is_own = |path| std::fs::metadata(path).is_ok_and(|it| it.uid() == user);
         if !own.is_empty() || devices::STATELESS.into_iter().any(is_own) {
             own.extend(devices::STATELESS.into_iter().chain(devices::TERMINALS).map(String::from));
@@ -239,15 +331,19 @@ impl MountPlan {
         own
     }
 
-    pub fn writable_roots(&self) -> Vec<OsString> {
-        let writable = self.mounts.iter().filter(|(_, mount)| matches!(mount, Mount::Writable));
-        writable.map(|(path, _)| path.into()).collect()
+    /// The paths of the mounts of one kind.
+    pub fn paths(&self, is_wanted: impl Fn(&Path, &Mount) -> bool) -> Vec<OsString> {
+        self.mounts
+            .iter()
+            .filter(|(path, mount)| is_wanted(path, mount))
+            .map(|it| it.0.into())
+            .collect()
     }
 
     pub fn summary(&self) -> Vec<MountSummary> {
         let access = |mount: &Mount| match mount {
-            Mount::ReadOnly => Some(MountAccess::Read),
-            Mount::Writable => Some(MountAccess::Write),
+            Mount::ReadOnly | Mount::Guarded => Some(MountAccess::Read),
+            Mount::Writable | Mount::Pinned => Some(MountAccess::Write),
             Mount::Copy(_) | Mount::File(_) => Some(MountAccess::Copy),
             Mount::MaskedFile | Mount::MaskedFolder => Some(MountAccess::Masked),
             Mount::Proc | Mount::Dev | Mount::Scratch => Some(MountAccess::Private),
@@ -258,4 +354,11 @@ impl MountPlan {
         };
         self.mounts.iter().filter_map(line).collect()
     }
+}
+
+/// What to mount on, and whether it has to be made: the path, or the first part of it that is absent.
+fn place_for(path: &Resolved) -> (&Path, bool) {
+    let held = path.real.ancestors().find(|path| Placeholder::is_at(path));
+    let absent = held.or(path.missing_from.as_deref());
+    (absent.unwrap_or(&path.real), absent.is_some())
 }

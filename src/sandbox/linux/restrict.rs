@@ -15,11 +15,14 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::channel::Orders;
-use super::mounts::SCRATCH;
 use super::syscalls;
 
 /// The first Landlock ABI that can block a connection to a Unix socket by its path.
-pub const UNIX_SOCKET_ABI: u8 = 9;
+const UNIX_SOCKET_ABI: u8 = 9;
+
+pub fn guards_sockets(orders: &Orders, landlock_abi: u8) -> bool {
+    landlock_abi >= UNIX_SOCKET_ABI && !orders.has_mixed_sockets
+}
 
 /// Returns the Landlock ABI that is in force.
 pub fn apply(orders: &Orders) -> Result<u8> {
@@ -29,7 +32,7 @@ pub fn apply(orders: &Orders) -> Result<u8> {
         "the kernel has no Landlock; it needs Linux 5.13 or later, with landlock among its LSMs"
     );
     landlock(orders, ABI::from(i32::from(abi))).context("applying Landlock")?;
-    syscalls::restrict(orders, abi >= UNIX_SOCKET_ABI).context("applying seccomp")?;
+    syscalls::restrict(orders, guards_sockets(orders, abi)).context("applying seccomp")?;
     if let Some(limit) = orders.process_limit {
         // This process counts too.
         let limit = limit.saturating_add(1).min(getrlimit(Resource::RLIMIT_NPROC)?.1);
@@ -61,17 +64,25 @@ fn landlock(orders: &Orders, abi: ABI) -> Result<()> {
         .create()?;
     let mut allow = |path: &OsStr, rights: BitFlags<AccessFs>| -> Result<()> {
         let possible = if Path::new(path).is_dir() { handled } else { AccessFs::from_file(abi) };
-        (&mut ruleset).add_rule(PathBeneath::new(PathFd::new(path)?, rights & possible))?;
+        if rights.intersects(possible) {
+            (&mut ruleset).add_rule(PathBeneath::new(PathFd::new(path)?, rights & possible))?;
+        }
         Ok(())
     };
-    allow("/".as_ref(), read)?;
-    allow("/dev".as_ref(), AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev)?;
-    allow(SCRATCH.as_ref(), write | AccessFs::ResolveUnix)?;
-    for root in &orders.writable {
-        allow(root, write)?;
+    if orders.readable.is_empty() {
+        allow("/".as_ref(), read)?;
     }
-    for file in &orders.executable {
-        allow(file, AccessFs::Execute.into())?;
+    allow("/dev".as_ref(), AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev)?;
+    let rules = [
+        (&orders.readable, read),
+        (&orders.scratch, write),
+        (&orders.writable, write),
+        (&orders.write_only, write & !read),
+        (&orders.executable, AccessFs::Execute.into()),
+        (&orders.socket_roots, AccessFs::ResolveUnix.into()),
+    ];
+    for (paths, rights) in rules {
+        paths.iter().try_for_each(|path| allow(path, rights))?;
     }
     // So that /dev/stdout can be opened, for no more than the stream already allows.
     for stream in [std::io::stdin().as_fd(), std::io::stdout().as_fd(), std::io::stderr().as_fd()] {

@@ -5,7 +5,7 @@
 //! one opened through a read-only mount, or a pipe.
 
 use std::fs::{File, Metadata};
-use std::io::{self, IsTerminal, PipeReader, Read, Seek, SeekFrom};
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -23,9 +23,9 @@ const LARGEST_COPY: u64 = 16 << 20;
 /// The major number of `/dev/tty` and `/dev/ptmx`, which are another device each time that they are opened.
 const TERMINAL_ALIASES: u64 = 5;
 
-/// A pipe from the command, and the stream that it is passed on to.
+/// A pipe or terminal from the command, and the stream that it is passed on to.
 pub struct Output {
-    pub from: PipeReader,
+    pub from: File,
     pub to: File,
 }
 
@@ -39,8 +39,9 @@ pub struct Streams {
 }
 
 impl Streams {
-    pub fn plan(plan: &mut MountPlan, counts_output: bool) -> Result<Self> {
-        let mut planner = Planner { plan, reopenings: Vec::new(), outputs: Vec::new() };
+    /// Those in `relayed` become a terminal of the sandbox's own.
+    pub fn plan(plan: &mut MountPlan, counts_output: bool, relayed: &[u8]) -> Result<Self> {
+        let mut planner = Planner { plan, relayed, reopenings: Vec::new(), outputs: Vec::new() };
         let (stdin, input) = planner.input(Stream::of(0, io::stdin())?)?;
         let (out, err) = (Stream::of(1, io::stdout())?, Stream::of(2, io::stderr())?);
         let are_one_file = out.metadata.is_file() && is_same(&out.metadata, &err.metadata);
@@ -58,12 +59,16 @@ impl Streams {
 
 struct Planner<'a> {
     plan: &'a mut MountPlan,
+    relayed: &'a [u8],
     reopenings: Vec<Reopening>,
     outputs: Vec<Output>,
 }
 
 impl Planner<'_> {
     fn input(&mut self, mut stream: Stream) -> Result<(OwnedFd, Option<File>)> {
+        if self.relayed.contains(&0) {
+            return Ok((io::pipe()?.0.into(), None));
+        }
         if !stream.exposes_a_file(self.plan) {
             return Ok((self.as_it_is(stream), None));
         }
@@ -82,11 +87,14 @@ impl Planner<'_> {
     }
 
     fn output(&mut self, stream: Stream, is_counted: bool) -> Result<OwnedFd> {
+        if self.relayed.contains(&stream.number) {
+            return Ok(io::pipe()?.1.into());
+        }
         if !is_counted && !stream.exposes_a_file(self.plan) {
             return Ok(self.as_it_is(stream));
         }
         let (from, pipe) = io::pipe()?;
-        self.outputs.push(Output { from, to: stream.file });
+        self.outputs.push(Output { from: OwnedFd::from(from).into(), to: stream.file });
         Ok(pipe.into())
     }
 

@@ -31,7 +31,12 @@ pub struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub fn new(handles: &'a Handles, policy: &Policy) -> Result<Self> {
         let mut in_memory = BTreeMap::new();
-        for root in policy.writable_roots.iter().filter(|_| policy.memory_limit_mb.is_some()) {
+        for root in policy
+            .writable_roots
+            .iter()
+            .chain(&policy.write_only_roots)
+            .filter(|_| policy.memory_limit_mb.is_some())
+        {
             if statfs(root.as_str())?.filesystem_type() == TMPFS_MAGIC {
                 let root = File::from(nix::fcntl::open(
                     root.as_str(),
@@ -78,7 +83,8 @@ impl<'a> Meter<'a> {
     }
 
     fn kilobytes(&mut self, processes: &[Vec<PathBuf>]) -> Result<u64> {
-        let mut files = used_kilobytes(&self.handles.scratch)?;
+        let mut files =
+            self.handles.scratch.iter().map(used_kilobytes).sum::<nix::Result<u64>>()?;
         let mut on_host = figure(&fs::read_to_string(self.proc.join("meminfo"))?, "Shmem")
             .context("/proc/meminfo has no Shmem")? as i64
             - files as i64;

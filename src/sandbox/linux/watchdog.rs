@@ -1,17 +1,20 @@
 //! Enforces the limits from outside the sandbox, where the command can't reach it.
 
 use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::Signal;
 
 use super::Exit;
 use super::channel::Handles;
+use super::signals::Signals;
 use super::streams::Output;
+use super::terminal::Relay;
 use super::usage::Meter;
 use crate::model::effect::Resource;
 use crate::model::policy::Policy;
@@ -24,7 +27,8 @@ pub fn watch(
     meter: &mut Meter,
     policy: &Policy,
     outputs: Vec<Output>,
-    interrupt: Option<BorrowedFd>,
+    signals: Signals,
+    relay: Option<&Relay>,
 ) -> Result<Option<Exit>> {
     let (written, allowed) =
         (AtomicU64::new(0), policy.output_limit_kb.unwrap_or(u64::MAX).saturating_mul(1024));
@@ -40,7 +44,7 @@ pub fn watch(
         for output in outputs {
             threads.spawn(|| pass_on(output));
         }
-        let cut_short = wait_within_limits(handles, meter, policy, interrupt);
+        let cut_short = wait_within_limits(handles, meter, policy, signals, relay);
         kill(handles);
         cut_short
     })?;
@@ -52,13 +56,14 @@ fn wait_within_limits(
     handles: &Handles,
     meter: &mut Meter,
     policy: &Policy,
-    interrupt: Option<BorrowedFd>,
+    mut signals: Signals,
+    relay: Option<&Relay>,
 ) -> Result<Option<Exit>> {
-    let deadline =
+    let limit =
         policy.time_limit_ms.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
     let samples = policy.memory_limit_mb.or(policy.process_limit).is_some();
     loop {
-        let timeout = match deadline {
+        let timeout = match limit.into_iter().chain(signals.deadline.map(|it| it.0)).min() {
             _ if samples => PollTimeout::from(SAMPLE_EVERY_MS),
             Some(deadline) => {
                 let left =
@@ -67,20 +72,23 @@ fn wait_within_limits(
             }
             None => PollTimeout::NONE,
         };
-        let awaited = [handles.init.as_fd()].into_iter().chain(interrupt);
-        let mut awaited: Vec<_> = awaited.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let mut awaited =
+            [handles.init.as_fd(), signals.source()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         match poll(&mut awaited, timeout) {
-            Ok(0) | Err(nix::Error::EINTR) => {}
-            Ok(_) => {
-                return Ok(awaited
-                    .get(1)
-                    .and_then(PollFd::any)
-                    .unwrap_or(false)
-                    .then_some(Exit::Interrupted));
-            }
+            Ok(_) if awaited[0].any() == Some(true) => return Ok(None),
+            Ok(_) | Err(nix::Error::EINTR) => {}
             Err(error) => return Err(error.into()),
         }
-        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        while let Some(signal) = signals.next() {
+            match relay.filter(|_| signal == Signal::SIGWINCH) {
+                Some(relay) => relay.resize(),
+                None => send(handles, signal),
+            }
+        }
+        if let Some((_, signal)) = signals.deadline.filter(|it| Instant::now() >= it.0) {
+            return Ok(Some(Exit::Interrupted(signal)));
+        }
+        if limit.is_some_and(|limit| Instant::now() >= limit) {
             return Ok(Some(Exit::Limit(Resource::Time)));
         }
         if samples
@@ -96,7 +104,11 @@ fn copy_within(output: Output, written: &AtomicU64, allowed: u64) -> io::Result<
     let Output { mut from, mut to } = output;
     let mut chunk = [0; 1 << 16];
     loop {
-        let length = from.read(&mut chunk)? as u64;
+        // A terminal ends with this error.
+        let has_ended = |error: &io::Error| error.raw_os_error() == Some(libc::EIO);
+        let length =
+            from.read(&mut chunk).or_else(|it| if has_ended(&it) { Ok(0) } else { Err(it) })?
+                as u64;
         let room = allowed.saturating_sub(written.fetch_add(length, Ordering::Relaxed));
         to.write_all(&chunk[..length.min(room) as usize])?;
         if length == 0 || length > room {
@@ -107,15 +119,10 @@ fn copy_within(output: Output, written: &AtomicU64, allowed: u64) -> io::Result<
 
 /// The end of its first process is the end of the sandbox. It may have ended already.
 fn kill(handles: &Handles) {
-    let no_details = std::ptr::null::<libc::siginfo_t>();
-    // SAFETY: the descriptor is open, and the call accepts a null pointer.
-    unsafe {
-        libc::syscall(
-            libc::SYS_pidfd_send_signal,
-            handles.init.as_raw_fd(),
-            libc::SIGKILL,
-            no_details,
-            0,
-        )
-    };
+    send(handles, Signal::SIGKILL);
+}
+
+fn send(handles: &Handles, signal: Signal) {
+    let signal = rustix::process::Signal::from_named_raw(signal as i32).expect("it has a name");
+    let _ = rustix::process::pidfd_send_signal(&handles.init, signal);
 }

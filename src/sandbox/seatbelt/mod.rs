@@ -12,14 +12,13 @@ use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use nix::sys::signal::{SigSet, Signal};
 
 use self::profile::{Places, Profile, profile};
-use super::paths::PathRules;
+use super::grants::{Grants, follow, real};
 use super::programs::Programs;
 use super::refusal::Refusal;
-use super::resolve::{Resolved, resolve};
 use crate::model::confinement::Confinement;
 
 /// Never looked up on PATH, which a confined command may have had a hand in.
@@ -73,30 +72,14 @@ fn run_with(backend: &Path, confinement: &Confinement, command: &[OsString]) -> 
 }
 
 fn locate(confinement: &Confinement, programs: &Programs, scratch: PathBuf) -> Result<Places> {
-    let policy = &confinement.policy;
-    let follow = |paths: &[String]| {
-        paths.iter().map(|path| resolve(path.as_ref())).collect::<Result<Vec<_>>>()
-    };
-    let mut readable =
-        follow(&[&policy.filesystem_roots[..], &confinement.runtime_roots].concat())?;
-    readable.retain(|root| root.missing_from.is_none());
-    let writable = follow(&policy.writable_roots)?;
-    let real = |roots: &[Resolved]| roots.iter().map(|root| root.real.clone()).collect::<Vec<_>>();
-    let forbidden = real(&follow(&policy.forbidden_roots)?);
-    let mut rules = PathRules { readable: real(&readable), writable: real(&writable), forbidden };
-    for root in &writable {
-        let path = root.real.display();
-        ensure!(
-            root.missing_from.is_none(),
-            "writable_roots: {path} doesn't exist; create it, or grant its folder"
-        );
-    }
-    let grants = readable.iter().chain(&writable);
-    grants.clone().try_for_each(|grant| grant.refuse_planted_link(&rules))?;
+    let readable = [follow(&confinement.runtime_roots)?, programs.folders.clone()].concat();
+    let Grants { mut rules, granted, .. } = Grants::resolve(&confinement.policy, readable)?;
     rules.writable.push(scratch);
-    let links = grants.chain(&programs.executables).flat_map(|path| &path.links);
+    let links = granted.iter().chain(&programs.executables).flat_map(|path| &path.links);
     let links = links.map(|(link, _)| link.clone()).collect();
-    Ok(Places { rules, executables: real(&programs.executables), links })
+    let mut executables = real(&programs.executables);
+    executables.retain(|file| !programs.is_in_folder(file));
+    Ok(Places { rules, executables, program_folders: real(&programs.folders), links })
 }
 
 /// Seatbelt judges a file when it is opened, so an inherited descriptor would get past it.

@@ -21,6 +21,7 @@ pub struct Places {
     /// With the runtime roots and the scratch.
     pub rules: PathRules,
     pub executables: Vec<PathBuf>,
+    pub program_folders: Vec<PathBuf>,
     /// The symlinks by which the policy names the others.
     pub links: Vec<PathBuf>,
 }
@@ -33,11 +34,12 @@ pub struct Profile {
 
 pub fn profile(confinement: &Confinement, places: &Places) -> Result<Profile> {
     refuse_unenforceable(confinement)?;
-    let Places { rules, executables, links } = places;
+    let Places { rules, executables, program_folders, links } = places;
     let mut profile = Profile { text: BASE.to_owned(), parameters: Vec::new() };
     profile.text += &network_rules(&confinement.policy)?;
 
-    let granted = rules.readable.iter().chain(&rules.writable).chain(executables);
+    let granted =
+        rules.readable.iter().chain(&rules.writable).chain(&rules.write_only).chain(executables);
     let mut on_the_way = parents(granted.chain(links));
     on_the_way.extend(links.iter().map(PathBuf::as_path));
     on_the_way.retain(|path| !rules.is_forbidden(path));
@@ -45,13 +47,17 @@ pub fn profile(confinement: &Confinement, places: &Places) -> Result<Profile> {
     profile.rule("allow file-read* file-map-executable", "subpath", &rules.readable);
     profile.rule("allow file-read* file-map-executable file-write*", "subpath", &rules.writable);
     profile.rule("allow file-read* file-map-executable process-exec", "literal", executables);
+    profile.rule("allow file-write*", "subpath", &rules.write_only);
+    profile.rule("allow file-read*", "subpath", &rules.read_only);
+    profile.rule("allow process-exec", "subpath", program_folders);
 
     // The last rule that matches wins.
     profile.rule("deny file-write*", "literal", executables);
+    profile.rule("deny file-write*", "subpath", &rules.read_only);
     let everything = "deny file-read* file-map-executable file-write* process-exec";
     profile.rule(everything, "subpath", &rules.forbidden);
     // Rules hold by path, so renaming a folder would carry what it holds out from under them.
-    let mut fixed = parents(rules.forbidden.iter().chain(executables));
+    let mut fixed = parents(rules.forbidden.iter().chain(&rules.read_only).chain(executables));
     fixed.retain(|path| rules.may_write(path));
     profile.rule("deny file-write-unlink", "literal", fixed);
     Ok(profile)
@@ -97,6 +103,13 @@ fn refuse_unenforceable(confinement: &Confinement) -> Result<()> {
         ("memory_limit_mb", policy.memory_limit_mb.is_some(), NO_LIMITS),
         ("process_limit", policy.process_limit.is_some(), NO_LIMITS),
         ("output_limit_kb", policy.output_limit_kb.is_some(), NO_LIMITS),
+        (
+            "developer",
+            confinement.developer,
+            "it has no private /tmp or home; pass a --policy without this key",
+        ),
+        ("publish", !confinement.publish.is_empty(), "it has no network of its own"),
+        ("socket_roots", !confinement.socket_roots.is_empty(), "its profile allows no Unix socket"),
         ("pins", !confinement.pins.is_empty(), "a file could be swapped between check and launch"),
         (
             "confidential",

@@ -15,7 +15,15 @@ fn confinement(keys: Value) -> Confinement {
 fn profile_of(keys: Value) -> Result<Profile> {
     let confinement = confinement(keys);
     let rules = PathRules::new(&confinement.policy);
-    profile(&confinement, &Places { rules, executables: vec!["/bin/cat".into()], links: vec![] })
+    profile(
+        &confinement,
+        &Places {
+            rules,
+            executables: vec!["/bin/cat".into()],
+            program_folders: vec![],
+            links: vec![],
+        },
+    )
 }
 
 #[test]
