@@ -52,6 +52,9 @@ impl AuditLine {
 #[derive(Serialize, Deserialize)]
 pub struct Layers {
     pub bubblewrap: String,
+    /// `matrix` or `bubblewrap`: which made the namespaces and the mounts.
+    #[serde(default)]
+    pub made_by: Option<String>,
     pub landlock_abi: u8,
     pub unix_sockets: SocketGuard,
     pub mounts: Vec<MountSummary>,

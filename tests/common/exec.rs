@@ -50,22 +50,23 @@ fn run_scenes(with_virtualenv: bool, scenario: impl Fn(&Scene)) {
     if fs::hard_link(built, &matrix).is_err() {
         install(built.as_ref(), &matrix);
     }
-    let mut virtualenvs = vec![None];
+    let mut virtualenv = None;
     if with_virtualenv {
         let folder = tools.path().join("venv");
         let mut make = Command::new(SYSTEM_PYTHON);
         Finished::of(make.args(["-m", "venv", "--without-pip"]).arg(&folder)).expect_code(0);
-        virtualenvs.push(Some(folder.display().to_string()));
+        virtualenv = Some(folder.display().to_string());
     }
     let own = nix::unistd::geteuid().as_raw();
     for uid in [own].into_iter().chain((own == 0).then_some(ORDINARY_USER)) {
-        for virtualenv in virtualenvs.clone() {
+        // Both ways to start the sandbox, for each user. The second also has the virtualenv, if any.
+        for (uses_bubblewrap, virtualenv) in [(false, None), (true, virtualenv.clone())] {
             let python =
                 virtualenv.as_ref().map_or(SYSTEM_PYTHON.into(), |it| format!("{it}/bin/python"));
             // Shown if the test fails.
-            println!("as uid {uid}, with {python}");
+            println!("as uid {uid}, with {python}; under Bubblewrap: {uses_bubblewrap}");
             let (matrix, root, policies) = (matrix.clone(), open_folder(), open_folder());
-            scenario(&Scene { uid, python, virtualenv, matrix, root, policies });
+            scenario(&Scene { uid, python, virtualenv, matrix, uses_bubblewrap, root, policies });
         }
     }
 }
@@ -111,6 +112,7 @@ pub struct Scene {
     pub python: String,
     pub virtualenv: Option<String>,
     pub matrix: PathBuf,
+    pub uses_bubblewrap: bool,
     root: TempDir,
     policies: TempDir,
 }
@@ -177,6 +179,9 @@ impl Scene {
     pub fn as_user(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.root).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        if self.uses_bubblewrap {
+            command.env("MATRIX_USE_BUBBLEWRAP", "1");
+        }
         if self.uid != nix::unistd::geteuid().as_raw() {
             for entry in WalkDir::new(&self.root) {
                 std::os::unix::fs::lchown(entry.unwrap().path(), Some(self.uid), Some(self.uid))

@@ -243,3 +243,16 @@ fn advice_is_given_on_request() {
         assert_eq!(stderr(scene.folder("home/project"), &["--advise"]).stderr, "");
     });
 }
+
+#[test]
+fn the_audit_says_what_made_the_sandbox() {
+    each_user(|scene| {
+        expect_started(scene, &mut witness(scene, &["--audit", "audit"]));
+        // A host may leave namespaces to Bubblewrap alone.
+        let may_unshare = Finished::of(
+            scene.as_user("unshare").args(["-rm", "mount", "-t", "tmpfs", "none", "/dev"]),
+        );
+        let is_direct = !scene.uses_bubblewrap && may_unshare.code == Some(0);
+        assert_eq!(audit(scene)[0]["made_by"], if is_direct { "matrix" } else { "bubblewrap" });
+    });
+}

@@ -8,11 +8,14 @@ use crate::model::policy::Policy;
 
 /// Older releases can be escaped during set-up: GHSA-pxhw-h44j-8pfx.
 const OLDEST: [u32; 3] = [0, 12, 0];
+const ALWAYS: &str = "MATRIX_USE_BUBBLEWRAP";
 const LANDLOCK_CAP: &str = "MATRIX_LANDLOCK_ABI";
 
 pub struct Backend {
     pub bwrap: PathBuf,
     pub version: String,
+    /// It is to be used even where the sandbox could do without.
+    pub is_asked_for: bool,
     /// Makes the sandbox behave as on an older kernel.
     pub landlock_cap: Option<u8>,
 }
@@ -30,8 +33,11 @@ pub fn check(policy: &Policy) -> Result<Backend, Refusal> {
         );
         return Err(Refusal::Unavailable(why));
     }
-    let version =
-        version_in(&bwrap).map_or_else(|| version_reported(&bwrap), Ok).map_err(unavailable)?;
+    let own_version = version_in(&bwrap);
+    // A wrapper is there for a reason of the user's.
+    let is_asked_for =
+        own_version.is_none() || std::env::var_os(ALWAYS).is_some_and(|it| it == "1");
+    let version = own_version.map_or_else(|| version_reported(&bwrap), Ok).map_err(unavailable)?;
     if !is_recent(&version) {
         return Err(unavailable(format!(
             "{name} is version {version}, whose set-up can be escaped"
@@ -39,10 +45,10 @@ pub fn check(policy: &Policy) -> Result<Backend, Refusal> {
     }
     let cap = std::env::var(LANDLOCK_CAP).ok().map(|text| text.parse()).transpose();
     let landlock_cap = cap.map_err(|_| anyhow::anyhow!("{LANDLOCK_CAP} must be a small number"))?;
-    Ok(Backend { version, bwrap, landlock_cap })
+    Ok(Backend { version, bwrap, is_asked_for, landlock_cap })
 }
 
-/// What `--version` would print, which saves a fifth of the sandbox's start. A wrapper has no such text.
+/// What `--version` would print, without the cost of starting it. A wrapper has no such text.
 fn version_in(bwrap: &Path) -> Option<String> {
     let bytes = std::fs::read(bwrap).ok().filter(|bytes| bytes.starts_with(b"\x7fELF"))?;
     let start = b"bubblewrap ";

@@ -24,7 +24,7 @@ use super::{restrict, syscalls};
 
 /// The hidden subcommand. Its arguments are the channel's descriptor and the command's stderr.
 pub const INIT_COMMAND: &str = "__sandbox";
-const FAILED: u8 = 125;
+pub const FAILED: u8 = 125;
 
 pub fn main() -> ExitCode {
     let descriptors: Vec<RawFd> =
@@ -33,14 +33,22 @@ pub fn main() -> ExitCode {
         eprintln!("matrix: this runs only as the first process of `matrix exec`");
         return FAILED.into();
     };
-    let Ok(mut channel) = keep_only(channel, stderr) else { return FAILED.into() };
-    serve(&mut channel).unwrap_or(FAILED).into()
+    run(channel, stderr, None).into()
+}
+
+/// Under Bubblewrap the orders come by the channel.
+pub fn run(channel: RawFd, stderr: RawFd, orders: Option<&Orders>) -> u8 {
+    let served = keep_only(channel, stderr).and_then(|mut channel| match orders {
+        Some(orders) => serve(&mut channel, orders, true),
+        None => channel.receive().and_then(|orders| serve(&mut channel, &orders, false)),
+    });
+    served.unwrap_or(FAILED)
 }
 
 /// Leaves stdin, stdout, the command's stderr and the channel open, and nothing else.
 fn keep_only(channel: RawFd, stderr: RawFd) -> io::Result<Channel> {
     const CHANNEL: RawFd = 3;
-    // SAFETY: no Rust value owns a descriptor yet, and the channel is owned from here on.
+    // SAFETY: no value that owns another descriptor is used or dropped again, and the channel is owned from here on.
     unsafe {
         let failed = libc::dup2(stderr, libc::STDERR_FILENO) < 0
             || libc::dup2(channel, CHANNEL) < 0
@@ -54,10 +62,9 @@ fn keep_only(channel: RawFd, stderr: RawFd) -> io::Result<Channel> {
     }
 }
 
-fn serve(channel: &mut Channel) -> io::Result<u8> {
-    let orders: Orders = channel.receive()?;
+fn serve(channel: &mut Channel, orders: &Orders, is_direct: bool) -> io::Result<u8> {
     let (socket_source, far_end) = UnixStream::pair()?;
-    match prepare(&orders, far_end.into()) {
+    match prepare(orders, far_end.into(), is_direct) {
         Ok((handles, landlock_abi)) => {
             channel.send(&Answer::Ready { landlock_abi, is_watched: handles.calls.is_some() })?;
             channel.send_handles(handles)?;
@@ -74,21 +81,22 @@ fn serve(channel: &mut Channel) -> io::Result<u8> {
     }
 }
 
-fn start(orders: Orders, release: Release) -> Result<Child> {
+fn start(orders: &Orders, release: Release) -> Result<Child> {
+    // It may hold all of the user's variables. Until now, the outside had to be able to look into it.
+    nix::sys::prctl::set_dumpable(false)?;
     if !release.may_use_unix_sockets {
         syscalls::deny_unix_sockets()?;
     }
     let mut command = Command::new(&orders.program);
     command.arg0(&orders.arguments[0]).args(&orders.arguments[1..]);
-    command.env_clear().envs(orders.environment).current_dir(&orders.directory);
+    command.env_clear().envs(orders.environment.iter().cloned()).current_dir(&orders.directory);
     // SAFETY: this process has one thread.
     unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
     Ok(command.spawn()?)
 }
 
-fn prepare(orders: &Orders, socket_source: OwnedFd) -> Result<(Handles, u8)> {
-    nix::sys::prctl::set_dumpable(false)?;
-    guards::apply(orders)?;
+fn prepare(orders: &Orders, socket_source: OwnedFd, is_direct: bool) -> Result<(Handles, u8)> {
+    guards::apply(orders, is_direct)?;
     for stream in &orders.reopenings {
         match reopen(stream) {
             // A terminal may be held for exclusive use. It then stays as it was given.

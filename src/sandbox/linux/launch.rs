@@ -1,65 +1,54 @@
-//! Starts Bubblewrap on a mount plan, and holds the command back until the sandbox is whole.
+//! Starts the sandbox, and holds the command back until it is whole.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::io::{self, PipeWriter, Read, Seek, SeekFrom};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use anyhow::{Context, Result, anyhow};
-use nix::fcntl::{AT_FDCWD, FcntlArg, FdFlag, OFlag, OpenHow, ResolveFlag, fcntl, openat2};
-use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::signal::SigSet;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use rustix::process::{WaitOptions, waitpid};
 
 use super::channel::{Answer, Channel, Handles, Orders, Release};
 use super::gate::Backend;
-use super::mounts::{Mount, MountPlan, StandIn};
+use super::mounts::MountPlan;
 use super::signals::Signals;
 use super::streams::{Output, Streams};
 use super::terminal::Relay;
 use super::usage::Meter;
-use super::{Exit, INIT_COMMAND, Refusal, guards, watchdog};
+use super::{Exit, Refusal, bubblewrap, direct, watchdog};
 use crate::model::policy::Policy;
 use crate::model::text::one_line;
-use crate::sys::own_binary::OwnBinary;
-
-const ISOLATION: &[&str] = &[
-    "--unshare-user",
-    "--unshare-pid",
-    "--unshare-ipc",
-    "--unshare-net",
-    "--unshare-uts",
-    "--unshare-cgroup-try",
-    "--hostname",
-    "sandbox",
-    "--cap-drop",
-    "ALL",
-    "--new-session",
-    "--die-with-parent",
-    "--as-pid-1",
-    "--chdir",
-    "/",
-];
+use crate::sandbox::shell_status;
 
 /// A sandbox with every layer in place. Nothing of the command has run yet.
 pub struct Launched {
-    bwrap: Reaped,
+    process: Reaped,
     channel: Channel,
     outputs: Vec<Output>,
     input: Option<File>,
+    feed: Option<(File, PipeWriter)>,
     pub handles: Handles,
     pub landlock_abi: u8,
+    pub is_direct: bool,
 }
 
-/// Killing Bubblewrap takes the sandbox with it.
-struct Reaped(Child);
+/// The first process, or Bubblewrap. Killing either takes the sandbox with it.
+struct Reaped(Option<Pid>);
+
+impl Reaped {
+    fn wait(&mut self) -> io::Result<u8> {
+        let process = self.0.take().and_then(|it| rustix::process::Pid::from_raw(it.as_raw()));
+        let ended = waitpid(Some(process.ok_or(io::ErrorKind::NotFound)?), WaitOptions::empty())?;
+        Ok(shell_status(ExitStatus::from_raw(ended.ok_or(io::ErrorKind::NotFound)?.1.as_raw())))
+    }
+}
 
 impl Drop for Reaped {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.0.map(|process| kill(process, Signal::SIGKILL));
+        let _ = self.wait();
     }
 }
 
@@ -71,38 +60,40 @@ impl Launched {
         streams: Streams,
         policy: &Policy,
     ) -> Result<Self, Refusal> {
-        let (bwrap, mut channel) = spawn(backend, plan, orders, &streams.given, policy)?;
-        let mut bwrap = Reaped(bwrap);
-        let Ok(answer) = channel.send(orders).and_then(|()| channel.receive::<Answer>()) else {
-            let mut complaint = String::new();
-            if let Some(mut stderr) = bwrap.0.stderr.take() {
-                let _ = stderr.read_to_string(&mut complaint);
-            }
-            return Err(Refusal::Unavailable(format!(
-                "Bubblewrap could not set it up ({}); it needs user namespaces, which the kernel, AppArmor or a container may refuse",
-                one_line(&complaint)
-            )));
+        let directly = || {
+            let (process, mut channel) =
+                direct::spawn(plan, orders, &streams.given, policy).ok()?;
+            let process = Reaped(Some(process));
+            let answer = channel.receive().ok().filter(|it| !matches!(it, Answer::MayNotMount))?;
+            Some((process, channel, answer))
         };
-        match answer {
-            Answer::Ready { landlock_abi, is_watched } => {
-                let handles = channel
-                    .receive_handles(orders, is_watched)
-                    .context("taking the sandbox's handles")?;
-                let Streams { outputs, input, .. } = streams;
-                Ok(Launched { bwrap, channel, outputs, input, handles, landlock_abi })
-            }
-            Answer::MayNotMount => {
-                orders.guards.clear();
-                Launched::start(backend, plan, orders, streams, policy)
-            }
-            Answer::Failed(why) => Err(Refusal::Unavailable(why)),
-        }
+        let direct = (!backend.is_asked_for).then(directly).flatten();
+        let is_direct = direct.is_some();
+        let (process, mut channel, answer) = match direct {
+            Some(started) => started,
+            None => under_bubblewrap(backend, plan, orders, &streams, policy)?,
+        };
+        let Answer::Ready { landlock_abi, is_watched } = answer else {
+            return Err(Refusal::Unavailable(if let Answer::Failed(why) = answer {
+                why
+            } else {
+                "it may not mount".into()
+            }));
+        };
+        let handles =
+            channel.receive_handles(orders, is_watched).context("taking the sandbox's handles")?;
+        let Streams { outputs, input, feed, .. } = streams;
+        Ok(Launched { process, channel, outputs, input, feed, handles, landlock_abi, is_direct })
     }
 
     pub fn release(mut self, policy: &Policy, release: &Release, signals: Signals) -> Result<Exit> {
         let relay = self.handles.terminal.take().map(Relay::start).transpose();
         let (relay, screen) = relay.context("taking the terminal over")?.unzip();
         self.outputs.extend(screen);
+        if let Some((mut from, mut to)) = self.feed.take() {
+            // Never joined: it may wait for input that the command doesn't want.
+            std::thread::Builder::new().spawn(move || io::copy(&mut from, &mut to))?;
+        }
         let mut meter =
             Meter::new(&self.handles, policy).context("measuring the writable roots")?;
         self.channel.send(release).context("releasing the command")?;
@@ -114,7 +105,7 @@ impl Launched {
             signals,
             relay.as_ref(),
         )?;
-        let status = self.bwrap.0.wait()?;
+        let status = self.process.wait()?;
         if let Some(mut input) = self.input {
             // Whoever reads it next goes on from where the command stopped.
             let position = File::from(self.handles.stdin).stream_position();
@@ -123,146 +114,32 @@ impl Launched {
         if let Ok(why) = self.channel.receive::<String>() {
             return Err(anyhow!("the command could not be started: {why}"));
         }
-        Ok(cut_short.unwrap_or(Exit::Status(crate::sandbox::shell_status(status))))
+        Ok(cut_short.unwrap_or(Exit::Status(status)))
     }
 }
 
-fn spawn(
+fn under_bubblewrap(
     backend: &Backend,
     plan: &MountPlan,
-    orders: &Orders,
-    [stdin, stdout, stderr]: &[OwnedFd; 3],
+    orders: &mut Orders,
+    streams: &Streams,
     policy: &Policy,
-) -> Result<(Child, Channel)> {
-    let mut line = CommandLine { command: Command::new(&backend.bwrap), passed: Vec::new() };
-    let (stdin, stdout, stderr) = (stdin.try_clone()?, stdout.try_clone()?, stderr.try_clone()?);
-    // Out of reach of a terminal's Ctrl-C, which would end the sandbox before the command could clean up.
-    line.command.process_group(0);
-    // Bubblewrap's own stderr is kept apart from the command's.
-    line.command.args(ISOLATION).env_clear().stdin(stdin).stdout(stdout).stderr(Stdio::piped());
-    if guards::are_wanted(orders) {
-        line.command.args(guards::LENT);
-    }
-    line.add_mounts(plan, policy, orders.guards.is_empty())?;
-    line.add_own_binary().context("passing matrix itself into the sandbox")?;
-
-    let (outside, inside) = UnixStream::pair()?;
-    let descriptors = [line.pass(inside), line.pass(stderr)];
-    line.command.arg(INIT_COMMAND).args(descriptors);
-    Ok((line.spawn().context("starting Bubblewrap")?, Channel(outside)))
-}
-
-struct CommandLine {
-    command: Command,
-    passed: Vec<OwnedFd>,
-}
-
-impl CommandLine {
-    /// Returns the number by which Bubblewrap knows the descriptor.
-    fn pass(&mut self, descriptor: impl Into<OwnedFd>) -> String {
-        let descriptor = descriptor.into();
-        let number = descriptor.as_raw_fd().to_string();
-        self.passed.push(descriptor);
-        number
-    }
-
-    /// By descriptor, so that what was planned is what gets mounted.
-    fn pass_path(&mut self, path: &Path) -> Result<String> {
-        let how = OpenHow::new()
-            .flags(OFlag::O_PATH | OFlag::O_CLOEXEC)
-            .resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
-        Ok(self.pass(
-            openat2(AT_FDCWD, path, how).with_context(|| format!("opening {}", path.display()))?,
-        ))
-    }
-
-    /// Bubblewrap copies it to a file that has no name, so nothing inside can reach it otherwise.
-    fn pass_data(&mut self, bytes: &[u8]) -> Result<String> {
-        let mut file = File::from(memfd_create("data", MFdFlags::MFD_CLOEXEC)?);
-        file.write_all(bytes)?;
-        file.rewind()?;
-        Ok(self.pass(file))
-    }
-
-    fn add_mounts(&mut self, plan: &MountPlan, policy: &Policy, with_guards: bool) -> Result<()> {
-        let mut seal_afterwards = Vec::new();
-        for (path, mount) in &plan.mounts {
-            let (options, source): (&[&str], _) = match mount {
-                Mount::Pinned | Mount::Guarded if !with_guards => continue,
-                Mount::ReadOnly | Mount::Guarded => {
-                    (&["--ro-bind-fd"], Some(self.pass_path(path)?.into()))
-                }
-                Mount::Writable | Mount::Pinned => {
-                    (&["--bind-fd"], Some(self.pass_path(path)?.into()))
-                }
-                Mount::Copy(bytes) => {
-                    (&["--perms", "0555", "--ro-bind-data"], Some(self.pass_data(bytes)?.into()))
-                }
-                Mount::File(bytes) => {
-                    (&["--perms", "0444", "--file"], Some(self.pass_data(bytes)?.into()))
-                }
-                Mount::MaskedFile => {
-                    (&["--perms", "0000", "--ro-bind-data"], Some(self.pass_data(&[])?.into()))
-                }
-                Mount::Stream(StandIn::File(file)) => {
-                    (&["--ro-bind-fd"], Some(self.pass_path(file)?.into()))
-                }
-                Mount::Stream(StandIn::Copy(bytes)) => {
-                    (&["--perms", "0400", "--ro-bind-data"], Some(self.pass_data(bytes)?.into()))
-                }
-                Mount::Stream(StandIn::Device(device)) => (&["--dev-bind"], Some(device.clone())),
-                Mount::MaskedFolder => (&["--perms", "0000", "--tmpfs"], None),
-                Mount::Symlink(target) => (&["--symlink"], Some(target.clone())),
-                Mount::Proc => (&["--proc"], None),
-                Mount::Dev => (&["--dev"], None),
-                Mount::Scratch => {
-                    if let Some(megabytes) = policy.memory_limit_mb {
-                        self.command.args(["--size", &(megabytes.min(1 << 30) << 20).to_string()]);
-                    }
-                    (&["--tmpfs"], None)
-                }
-            };
-            self.command.args(options).args(source).arg(path);
-            seal_afterwards.extend(
-                matches!(mount, Mount::MaskedFolder | Mount::Dev).then_some(path.as_path()),
-            );
+) -> Result<(Reaped, Channel, Answer), Refusal> {
+    let (bwrap, mut channel) = bubblewrap::spawn(backend, plan, orders, &streams.given, policy)?;
+    let process = Reaped(Some(Pid::from_raw(bwrap.id() as i32)));
+    match channel.send(orders).and_then(|()| channel.receive()) {
+        Ok(Answer::MayNotMount) => {
+            orders.guards.clear();
+            under_bubblewrap(backend, plan, orders, streams, policy)
         }
-        let root = Path::new("/");
-        seal_afterwards.extend((!plan.mounts.contains_key(root)).then_some(root));
-        for path in seal_afterwards {
-            self.command.arg("--remount-ro").arg(path);
+        Ok(answer) => Ok((process, channel, answer)),
+        Err(_) => {
+            let mut complaint = String::new();
+            let _ = bwrap.stderr.map(|mut stderr| stderr.read_to_string(&mut complaint));
+            Err(Refusal::Unavailable(format!(
+                "Bubblewrap could not set it up ({}); it needs user namespaces, which the kernel, AppArmor or a container may refuse",
+                one_line(&complaint)
+            )))
         }
-        Ok(())
-    }
-
-    /// The first process is `matrix` itself. It starts from descriptors, and so is no file inside.
-    fn add_own_binary(&mut self) -> io::Result<()> {
-        let own = OwnBinary::find()?;
-        let mut by_descriptor =
-            |path: &Path| File::open(path).map(|file| format!("/proc/self/fd/{}", self.pass(file)));
-        let mut start = Vec::new();
-        if let Some(loader) = &own.loader {
-            let libraries = own
-                .libraries
-                .iter()
-                .map(|path| by_descriptor(path))
-                .collect::<io::Result<Vec<_>>>()?;
-            start.extend([by_descriptor(loader)?, "--preload".to_owned(), libraries.join(":")]);
-        }
-        start.push(by_descriptor(&own.executable)?);
-        self.command.arg("--").args(start);
-        Ok(())
-    }
-
-    fn spawn(mut self) -> io::Result<Child> {
-        let passed = self.passed;
-        let prepare = move || {
-            for descriptor in &passed {
-                fcntl(descriptor, FcntlArg::F_SETFD(FdFlag::empty()))?;
-            }
-            Ok(SigSet::empty().thread_set_mask()?)
-        };
-        // SAFETY: `prepare` makes only async-signal-safe calls.
-        unsafe { self.command.pre_exec(prepare) }.spawn()
     }
 }

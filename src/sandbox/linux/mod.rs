@@ -1,11 +1,13 @@
-//! The process sandbox: Bubblewrap for mounts and namespaces, Landlock and seccomp within them,
+//! The process sandbox: mounts and namespaces, Landlock and seccomp within them,
 //! and outside them a watchdog and the only way to the network.
 //!
 //! It fails closed. The command is released only when every layer has reported in, and whatever
 //! this host can't enforce is refused.
 
+mod bubblewrap;
 mod channel;
 mod devices;
+mod direct;
 mod gate;
 mod guards;
 mod init;
@@ -18,11 +20,13 @@ mod pipes;
 mod placeholder;
 mod publish;
 mod restrict;
+mod root;
 mod shared_memory;
 mod signals;
 mod streams;
 mod syscalls;
 mod terminal;
+mod trees;
 mod usage;
 mod watchdog;
 
@@ -103,6 +107,7 @@ pub fn run(
         Egress::start(routes, sockets, flow, audit.clone()).context("starting the relays")?;
     published.serve(&sandbox.handles).context("publishing the ports")?;
     let (landlock_abi, was_observed) = (sandbox.landlock_abi, sandbox.handles.calls.is_some());
+    let is_direct = sandbox.is_direct;
     let by_landlock = restrict::guards_sockets(&orders, landlock_abi);
     let mediates = !by_landlock && observer::can_mediate(&sandbox.handles);
 
@@ -125,6 +130,7 @@ pub fn run(
     egress.drain();
     let enforced = Layers {
         bubblewrap: backend.version,
+        made_by: Some(if is_direct { "matrix" } else { "bubblewrap" }.into()),
         landlock_abi,
         unix_sockets: if by_landlock { SocketGuard::Landlock } else { SocketGuard::Seccomp },
         mounts: plan.summary(),

@@ -46,6 +46,9 @@ impl Published {
 
     /// Its threads end with this process.
     pub fn serve(self, handles: &Handles) -> io::Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
         let source = Arc::new(Mutex::new(Channel(handles.socket_source.try_clone()?.into())));
         for listener in self.0 {
             let (source, port) = (source.clone(), listener.local_addr()?.port());

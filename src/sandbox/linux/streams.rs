@@ -5,7 +5,7 @@
 //! one opened through a read-only mount, or a pipe.
 
 use std::fs::{File, Metadata};
-use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
+use std::io::{self, IsTerminal, PipeWriter, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -30,18 +30,21 @@ pub struct Output {
 }
 
 pub struct Streams {
-    /// What Bubblewrap is given as stdin, stdout and stderr.
+    /// What the first process is given as stdin, stdout and stderr.
     pub given: [OwnedFd; 3],
     pub reopenings: Vec<Reopening>,
     pub outputs: Vec<Output>,
     /// A file given as stdin, whose position must follow that of its stand-in.
     pub input: Option<File>,
+    /// Or one that has to be passed on through a pipe.
+    pub feed: Option<(File, PipeWriter)>,
 }
 
 impl Streams {
     /// Those in `relayed` become a terminal of the sandbox's own.
     pub fn plan(plan: &mut MountPlan, counts_output: bool, relayed: &[u8]) -> Result<Self> {
-        let mut planner = Planner { plan, relayed, reopenings: Vec::new(), outputs: Vec::new() };
+        let mut planner =
+            Planner { plan, relayed, reopenings: Vec::new(), outputs: Vec::new(), feed: None };
         let (stdin, input) = planner.input(Stream::of(0, io::stdin())?)?;
         let (out, err) = (Stream::of(1, io::stdout())?, Stream::of(2, io::stderr())?);
         let are_one_file = out.metadata.is_file() && is_same(&out.metadata, &err.metadata);
@@ -52,8 +55,8 @@ impl Streams {
         } else {
             planner.output(err, counts_output)?
         };
-        let Planner { reopenings, outputs, .. } = planner;
-        Ok(Streams { given: [stdin, stdout, stderr], reopenings, outputs, input })
+        let Planner { reopenings, outputs, feed, .. } = planner;
+        Ok(Streams { given: [stdin, stdout, stderr], reopenings, outputs, input, feed })
     }
 }
 
@@ -62,6 +65,7 @@ struct Planner<'a> {
     relayed: &'a [u8],
     reopenings: Vec<Reopening>,
     outputs: Vec<Output>,
+    feed: Option<(File, PipeWriter)>,
 }
 
 impl Planner<'_> {
@@ -72,7 +76,7 @@ impl Planner<'_> {
         if !stream.exposes_a_file(self.plan) {
             return Ok((self.as_it_is(stream), None));
         }
-        let (pipe, mut feed) = io::pipe()?;
+        let (pipe, feed) = io::pipe()?;
         if stream.flags.intersects(OFlag::O_WRONLY | OFlag::O_PATH) {
             // It can't be read outside, so it must not be inside.
             return Ok((pipe.into(), None));
@@ -81,8 +85,7 @@ impl Planner<'_> {
             self.reopen(&stream, stand_in, OFlag::O_RDONLY, Some(position));
             return Ok((pipe.into(), Some(stream.file)));
         }
-        // Never joined: it may wait for input that the command doesn't want.
-        std::thread::Builder::new().spawn(move || io::copy(&mut stream.file, &mut feed))?;
+        self.feed = Some((stream.file, feed));
         Ok((pipe.into(), None))
     }
 

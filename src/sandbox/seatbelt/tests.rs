@@ -5,6 +5,7 @@ use std::os::fd::AsRawFd;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::sandbox::paths::PathRules;
 
 fn confinement(keys: Value) -> Confinement {
     let mut all = json!({ "filesystem_roots": [], "network_hosts": [] });
@@ -36,6 +37,14 @@ fn a_policy_becomes_a_profile() {
     }));
     let arguments = profile.unwrap().arguments().join("\n".as_ref());
     insta::assert_snapshot!(arguments.to_str().unwrap());
+}
+
+#[test]
+fn no_file_is_changed_through_a_read_only_descriptor() {
+    let text = profile_of(json!({ "writable_roots": ["/project"] })).unwrap().text;
+    // The last rule that matches decides.
+    let last = text.lines().rfind(|rule| rule.contains("system-fcntl"));
+    assert_eq!(last, Some("(deny system-fcntl (fcntl-command 80 110))"));
 }
 
 #[test]

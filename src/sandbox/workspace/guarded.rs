@@ -172,3 +172,15 @@ fn is_live(socket: &Path) -> bool {
     let connected = UnixDatagram::unbound().and_then(|probe| probe.connect(socket));
     !connected.is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_every_name() {
+        let manual = include_str!("../../../docs/workspace.md");
+        let lists = [&super::EVEN_IF_ABSENT[..], &super::IF_PRESENT, &super::NOT_SEARCHED];
+        for name in lists.concat() {
+            assert!(manual.contains(&format!("`{name}`")), "{name}");
+        }
+    }
+}
