@@ -104,7 +104,21 @@ pub enum Command {
     Completions(completions::CompletionsArgs),
 }
 
+/// `exec` starts many times a minute, and laying out every command's options would be a tenth of its cost.
+#[derive(Parser)]
+#[command(disable_help_flag = true, disable_help_subcommand = true)]
+enum Hurried {
+    Exec(exec::ExecArgs),
+}
+
 impl Command {
+    pub fn of_this_process() -> Result<Self, clap::Error> {
+        match Hurried::try_parse() {
+            Ok(Hurried::Exec(arguments)) => Ok(Command::Exec(arguments)),
+            Err(_) => Arguments::try_parse().map(|it| it.command),
+        }
+    }
+
     pub fn dispatch(self) -> ExitResult {
         match self {
             Command::Render(arguments) => render::render(&arguments),

@@ -28,14 +28,12 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use commands::Arguments;
+use commands::Command;
 use exit::Exit;
 
 pub fn main() -> ExitCode {
-    let mut exit = match Arguments::try_parse() {
-        Ok(arguments) => arguments.command.dispatch().unwrap_or_else(|error| fail(&error)),
+    let mut exit = match Command::of_this_process() {
+        Ok(command) => command.dispatch().unwrap_or_else(|error| fail(&error)),
         Err(answer) => help_or_usage(&answer),
     };
     if let Some(error) = terminal::stdout_failure() {

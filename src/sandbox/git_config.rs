@@ -69,20 +69,23 @@ impl GitConfig {
     }
 }
 
+/// The files that the repositories' configs among `guarded` include.
+pub fn included_by(guarded: &[PathBuf]) -> Vec<PathBuf> {
+    let configs = guarded.iter().filter(|it| is_gits(it, "config"));
+    let files = configs.flat_map(|config| GitConfig::of_repository(config, Path::new("/")).files);
+    files.filter_map(|file| Some(resolve(&file).ok()?.real)).collect()
+}
+
 /// Git fails if one of its files is a folder. This is what such a file can hold that changes nothing.
-/// `guarded` has the repositories' configs, which may include others.
-pub fn inert_content(file: &Path, guarded: &[PathBuf]) -> Option<&'static str> {
-    let is_gits =
-        |file: &Path, name: &str| file.ends_with(name) && file.with_file_name("HEAD").is_file();
-    let is_included = |config: &PathBuf| {
-        let files = GitConfig::of_repository(config, Path::new("/")).files;
-        files.iter().any(|it| resolve(it).is_ok_and(|it| it.real == file))
-    };
-    let mut configs = guarded.iter().filter(|it| is_gits(it, "config"));
+pub fn inert_content(file: &Path, included: &[PathBuf]) -> Option<&'static str> {
     if is_gits(file, "commondir") {
         return Some(".\n");
     }
-    (is_gits(file, "config.worktree") || configs.any(is_included)).then_some("")
+    (is_gits(file, "config.worktree") || included.iter().any(|it| it == file)).then_some("")
+}
+
+fn is_gits(file: &Path, name: &str) -> bool {
+    file.ends_with(name) && file.with_file_name("HEAD").is_file()
 }
 
 /// Empty for anything but a file, since a confined program may have left a pipe there.

@@ -183,7 +183,7 @@ print({bool(os.statvfs(it).f_flag & os.ST_RDONLY) for it in places})";
     each_user(|scene| {
         let null = fs::metadata("/dev/null").unwrap();
         let finished = scene.run(&json!({}), &[], source).expect_code(0);
-        let expected = if null.uid() == scene.uid { "{True}\n" } else { "{False}\n" };
-        assert_eq!(finished.stdout, expected);
+        // Another user's stdin can't be changed, and is passed on as it is.
+        assert_eq!(finished.stdout == "{True}\n", null.uid() == scene.uid, "{finished:?}");
     });
 }

@@ -121,8 +121,9 @@ impl MountPlan {
         plan.add_hosts_file(
             hosts_file + if confinement.developer { "127.0.0.1 sandbox\n" } else { "" },
         );
+        let included = git_config::included_by(&plan.rules.read_only);
         for path in &read_only {
-            plan.guard(path)
+            plan.guard(path, &included)
                 .with_context(|| format!("read_only_roots: {}", path.real.display()))?;
         }
         for path in &forbidden {
@@ -261,7 +262,7 @@ impl MountPlan {
         Ok(())
     }
 
-    fn guard(&mut self, read_only: &Resolved) -> Result<()> {
+    fn guard(&mut self, read_only: &Resolved, included_by_git: &[PathBuf]) -> Result<()> {
         for (link, _) in &read_only.links {
             self.pin_parents(link);
             self.pin(link);
@@ -275,7 +276,7 @@ impl MountPlan {
                 .parent()
                 .and_then(|it| it.metadata().ok())
                 .is_some_and(|it| it.uid() != geteuid().as_raw());
-            match Placeholder::hold(path, git_config::inert_content(path, &self.rules.read_only)) {
+            match Placeholder::hold(path, git_config::inert_content(path, included_by_git)) {
                 Ok(held) => self.placeholders.push(held),
                 // Nor can the command make it.
                 Err(error) if error.kind() == ErrorKind::ReadOnlyFilesystem => return Ok(()),

@@ -36,6 +36,10 @@ impl Connections {
         if (ip.is_loopback() || ip.is_unspecified()) && has_listener(call, port) {
             self.0.insert(address);
             audit.retract_denial(&access);
+            // A client that came before the server tried both addresses of `localhost`.
+            for host in ["127.0.0.1", "::1"] {
+                audit.retract_denial(&Access::Net { host: host.into(), port });
+            }
         } else {
             audit.denied(access);
         }
