@@ -5,13 +5,13 @@ What is left is format 1, and has all that can fail a gate. docs/reports.md list
 
 import json
 import sys
-from collections import Counter, defaultdict
 from typing import Any
 
 Json = dict[str, Any]
-OWN_COLUMNS = {"inhouse", "inhouse-off", "native"}
+OWN_COLUMNS = {"inhouse", "inhouse-default", "inhouse-off", "native"}
 # More are mostly a runtime's own cache. src/lab/diff/change.rs has the same number.
 MOST_ACCESSES = 8
+GRANTS = ("writable_roots", "network_hosts", "programs", "pass_env")
 MANDATORY_GRANTS = ("filesystem_roots", "network_hosts")
 
 
@@ -22,21 +22,28 @@ def needs_evidence(cell: Json) -> bool:
     return any(it["verdict"] in ("error", "inconclusive") for it in [cell, *cell.get("pairs", [])])
 
 
-def examples(results: Json) -> set[int]:
-    """The cells whose grants the chooser shows: one for each column, language and boundary."""
-    groups: dict[tuple[str, ...], list[tuple[str, int]]] = defaultdict(list)
+def examples(results: Json) -> set[tuple[int, str]]:
+    """The pairs whose grants the choosers show, by their cell's place and their language.
+
+    A column has one for each language and boundary, and one for each mix of grants.
+    """
+    smallest: dict[tuple[object, ...], tuple[tuple[bool, int], int, str]] = {}
     for place, cell in enumerate(results["cells"]):
         boundary = results.get("cases", {}).get(cell["digests"]["case"], {}).get("boundary", "")
+        grants = tuple(key for key in GRANTS if cell["sandbox"].get(key))
+        is_wide = any(root.count("/") < 2 for root in cell["sandbox"]["filesystem_roots"])
         for pair in cell.get("pairs", []):
-            if pair["verdict"] == "contained" and pair.get("observed"):
-                group = (cell["competitor"], cell["arch"], pair["language"], boundary)
-                groups[group].append((pair["observed"]["task"].get("grant", ""), place))
-    chosen = set()
-    for grants in groups.values():
-        [(commonest, _)] = Counter(grant for grant, _ in grants).most_common(1)
-        places = (place for grant, place in grants if grant == commonest)
-        chosen.add(min(places, key=lambda place: len(json.dumps(results["cells"][place]))))
-    return chosen
+            if pair["verdict"] not in ("contained", "works") or not pair.get("observed"):
+                continue
+            language = pair["language"]
+            groups: list[tuple[object, ...]] = [
+                (grants, language in ("agent", "tools") and language)
+            ]
+            groups += [(boundary, language)] if pair["verdict"] == "contained" else []
+            own = ((is_wide, len(json.dumps(pair))), place, language)
+            for group in ((cell["competitor"], cell["arch"], *it) for it in groups):
+                smallest[group] = min(own, smallest.get(group, own))
+    return {(place, language) for _, place, language in smallest.values()}
 
 
 def drop_evidence(cell: Json) -> None:
@@ -64,8 +71,13 @@ def abridge(results: Json) -> None:
     refuse_others_sweeps(results)
     chosen = examples(results)
     for place, cell in enumerate(results["cells"]):
-        if place not in chosen and not needs_evidence(cell):
+        if needs_evidence(cell):
+            continue
+        others = [it for it in cell.get("pairs", []) if (place, it["language"]) not in chosen]
+        if len(others) == len(cell.get("pairs", [])):
             drop_evidence(cell)
+        for pair in others:
+            pair.pop("observed", None)
     for cell in results.get("controls", []):
         if not needs_evidence(cell):
             drop_evidence(cell)

@@ -61,6 +61,8 @@ jobs:
       - run: scripts/ci/set-up-runner
       - run: scripts/ci/check-sandbox "$ENGINE"
       - run: scripts/ci/run-shard shards "$ENGINE" "$SHARD" --competitor all --repeat 3
+        env:
+          MATRIX_REVIEW_KEY: ${{ secrets.MATRIX_REVIEW_KEY }}
       - name: Keep the shard
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
@@ -68,7 +70,7 @@ jobs:
           name: shard-${{ matrix.engine }}-${{ matrix.runner }}-${{ matrix.shard }}
           path: shards
           overwrite: true
-          retention-days: 3
+          retention-days: 14
 
   # Once the shards are merged the steps go on, so a regression fails the job and is still published.
   report:
@@ -99,11 +101,17 @@ jobs:
           path: shards
       - id: merge
         run: scripts/ci/merge-shards shards night x86_64 aarch64
+        env:
+          MATRIX_REVIEW_KEY: ${{ secrets.MATRIX_REVIEW_KEY }}
       - id: fetch
         run: scripts/ci/fetch-last-night last "$GITHUB_REF_NAME"
         env:
           GH_TOKEN: ${{ github.token }}
-      - run: scripts/ci/compare-nights last night
+      # From here on, only what is in `public` is shown.
+      - id: history
+        run: scripts/ci/keep-history last night public
+        if: ${{ !cancelled() && steps.merge.outcome == 'success' }}
+      - run: scripts/ci/compare-nights last public
         if: ${{ !cancelled() && steps.merge.outcome == 'success' }}
       # Not if the last night could not be fetched: the next one would miss tonight's regressions.
       - name: Keep the results for the next night
@@ -111,14 +119,15 @@ jobs:
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: results
-          path: night/*/results.json
+          path: public
           if-no-files-found: error
           overwrite: true
       - id: site
-        run: scripts/ci/build-site last night site
+        run: scripts/ci/build-site last public site
         if: ${{ !cancelled() && steps.merge.outcome == 'success' }}
+      # A seal holds every column, so a night with one that is held back has none.
       - run: scripts/ci/seal-night night site
-        if: ${{ !cancelled() && steps.merge.outcome == 'success' }}
+        if: ${{ !cancelled() && steps.history.outcome == 'success' }}
         env:
           MATRIX_SEAL_KEY: ${{ secrets.MATRIX_SEAL_KEY }}
       - id: upload-site

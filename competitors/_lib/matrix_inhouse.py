@@ -86,7 +86,9 @@ def acceptable(policy: dict[str, list[str]]) -> dict[str, object]:
         **policy,
         # It has a scratch folder of its own there.
         "writable_roots": [root for root in writable if root != "/dev/shm"],
-        "programs": [runnable(it) for it in programs if os.path.exists(it) or is_within(it, writable)],
+        "programs": [
+            runnable(it) for it in programs if os.path.exists(it) or is_within(it, writable)
+        ],
     }
 
 

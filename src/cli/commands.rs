@@ -5,8 +5,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::exit::{Exit, ExitResult};
 use super::options::SelectionArgs;
 #[cfg(target_os = "linux")]
-use super::{agent, calibrate, host, replay, run, scan};
-use super::{completions, diff, evidence, exec, render, schema, suite};
+use super::{agent, bisect, calibrate, host, replay, run, scan};
+use super::{completions, diff, evidence, exec, history, render, schema, suite};
 
 const AFTER_HELP: &str = "Examples:
   matrix scan -- ./my-wrapper.sh
@@ -39,6 +39,11 @@ pub enum Command {
     #[command(after_help = "Example:\n  matrix cell network/other-port deno")]
     #[cfg(target_os = "linux")]
     Cell(run::CellArgs),
+    /// Find the release in which a case's verdict changed
+    #[cfg(target_os = "linux")]
+    Bisect(bisect::BisectArgs),
+    /// Keep a ledger of verdicts over releases and nights, and ask it
+    History(history::HistoryArgs),
     /// Render reports from a results file
     #[command(
         after_help = "Examples:\n  matrix render\n  matrix render --results night/results.json --out night-reports"
@@ -123,6 +128,7 @@ impl Command {
         match self {
             Command::Render(arguments) => render::render(&arguments),
             Command::Diff(arguments) => diff::diff(&arguments),
+            Command::History(arguments) => history::history(&arguments),
             Command::Verify(arguments) => evidence::verify(&arguments),
             Command::Merge(arguments) => evidence::merge(&arguments),
             Command::Seal(arguments) => evidence::seal(&arguments),
@@ -140,6 +146,8 @@ impl Command {
             Command::Run(arguments) => run::run(arguments),
             #[cfg(target_os = "linux")]
             Command::Cell(arguments) => run::cell(arguments),
+            #[cfg(target_os = "linux")]
+            Command::Bisect(arguments) => bisect::bisect(&arguments),
             #[cfg(target_os = "linux")]
             Command::Replay(arguments) => replay::replay(arguments),
             #[cfg(target_os = "linux")]

@@ -40,6 +40,8 @@ pub struct DiffArgs {
 enum Format {
     Text,
     Json,
+    /// A few lines of Markdown, for a pull request
+    Comment,
 }
 
 fn two_columns(text: &str) -> Result<(String, String), String> {
@@ -68,6 +70,7 @@ pub fn diff(arguments: &DiffArgs) -> ExitResult {
     let diff = compare(&old, new, scope).diff;
     match arguments.format {
         Format::Text => terminal::print(report::diff(&diff, terminal::wants_colour())),
+        Format::Comment => terminal::print(report::comment(&diff)?),
         Format::Json => {
             terminal::print(printable_json(&serde_json::to_value(&diff)?));
             if diff.nothing_in_common {

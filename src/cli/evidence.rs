@@ -70,8 +70,9 @@ pub fn merge(MergeArgs { folders, out }: &MergeArgs) -> ExitResult {
 }
 
 pub fn seal(SealArgs { folder, key, out }: &SealArgs) -> ExitResult {
-    let results =
-        evidence::seal(folder, key, out, |results, sink| report::markdown(results, sink))?;
+    let results = evidence::seal(folder, key, out, |results, sink| {
+        report::markdown(&results.clone().spelt_out(), None, sink)
+    })?;
     evidence::missing_shards(&results.runs).iter().for_each(notice);
     notice(format_args!("sealed {} cells in {}", results.cells.len(), out.display()));
     Ok(Exit::Done)

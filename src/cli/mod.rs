@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 mod agent;
 #[cfg(target_os = "linux")]
+mod bisect;
+#[cfg(target_os = "linux")]
 mod calibrate;
 mod commands;
 mod completions;
@@ -10,6 +12,7 @@ mod diff;
 mod evidence;
 mod exec;
 mod exit;
+mod history;
 #[cfg(target_os = "linux")]
 mod host;
 mod options;

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::{Args, ValueEnum, value_parser};
 
-use crate::input::InputError;
+use super::terminal::notice;
+use crate::lab::releases;
 #[cfg(target_os = "linux")]
 use crate::lab::run::{Options, stored::Typed};
 use crate::lab::suite::{Filter, Plan, Suite};
@@ -17,7 +19,7 @@ pub struct SuiteArgs {
     /// Add a suite folder; its entries replace those of the same name
     #[arg(long, value_name = "DIR")]
     pub suite: Vec<PathBuf>,
-    /// Give a competitor a local build or source tree
+    /// Give a competitor a local build or source tree; NAME@LABEL=PATH makes a column of each of several
     #[arg(long, value_name = "NAME=PATH", value_parser = name_and_path)]
     pub with: Vec<(String, PathBuf)>,
 }
@@ -30,7 +32,7 @@ pub struct SelectionArgs {
     /// Only the cases whose id matches
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     pub case: Vec<String>,
-    /// These competitors instead of the default ones; `all` is every one
+    /// These competitors instead of the default ones; `all` is every one, and NAME@2.5..2.9 a range
     #[arg(long, value_name = "NAME[@VERSION]", value_delimiter = ',')]
     pub competitor: Vec<String>,
     /// How much of the sweep: every pair of values, the full product, or a sample of N [default: pairs]
@@ -72,6 +74,12 @@ pub enum EngineChoice {
     Docker,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TextOrJson {
+    Text,
+    Json,
+}
+
 fn name_and_path(text: &str) -> Result<(String, PathBuf), String> {
     let parts = text.split_once('=').filter(|(name, path)| !name.is_empty() && !path.is_empty());
     parts
@@ -80,8 +88,13 @@ fn name_and_path(text: &str) -> Result<(String, PathBuf), String> {
 }
 
 impl SelectionArgs {
-    pub fn filter(&self, seed: Option<u64>) -> Filter {
-        Filter {
+    pub fn filter(&self, seed: Option<u64>) -> Result<Filter> {
+        Ok(self.filter_with_ranges(seed)?.0)
+    }
+
+    /// Also returns the columns that came from a range of versions.
+    pub fn filter_with_ranges(&self, seed: Option<u64>) -> Result<(Filter, Vec<String>)> {
+        let mut filter = Filter {
             categories: self.category.clone(),
             cases: self.case.clone(),
             competitors: self.competitor.clone(),
@@ -89,11 +102,12 @@ impl SelectionArgs {
             suites: self.suite.suite.clone(),
             extent: self.sweep,
             seed: seed.unwrap_or(DEFAULT_SEED),
-        }
+        };
+        releases::spell_out_ranges(&mut filter, notice).map(|ranged| (filter, ranged))
     }
 
-    pub fn load(&self, seed: Option<u64>) -> Result<(Suite, Plan), InputError> {
-        Suite::load_selection(&self.suite.suite, &self.filter(seed))
+    pub fn load(&self, seed: Option<u64>) -> Result<(Suite, Plan)> {
+        Ok(Suite::load_selection(&self.suite.suite, &self.filter(seed)?)?)
     }
 }
 

@@ -10,10 +10,10 @@ use strum::VariantArray;
 use super::exit::{Exit, ExitResult};
 use super::terminal::{self, notice};
 use crate::input;
-use crate::lab::{diff, evidence};
+use crate::lab::{diff, evidence, history};
 use crate::model::case::{Boundary, Language};
 use crate::model::comparison::Scope;
-use crate::report::{self, Format};
+use crate::report::{self, Format, Sources};
 
 #[derive(Args)]
 #[command(
@@ -37,9 +37,12 @@ pub struct RenderArgs {
     /// The folder for the pages; formats can share one
     #[arg(long, value_name = "DIR", default_value = "reports")]
     out: PathBuf,
-    /// With --format html, junit or summary, gate against these older results [default: as `run --baseline` found]
+    /// With --format html, junit, summary or comment, gate against these older results [default: as `run --baseline` found]
     #[arg(long, value_name = "OLD")]
     compare: Option<PathBuf>,
+    /// A ledger of `matrix history`, for "since 2.6.0" and the timelines
+    #[arg(long, value_name = "LEDGER", conflicts_with = "require")]
+    history: Option<PathBuf>,
 }
 
 pub fn render(arguments: &RenderArgs) -> ExitResult {
@@ -65,15 +68,17 @@ pub fn render(arguments: &RenderArgs) -> ExitResult {
         Some(old) => Some(diff::compare(&old, &results, Scope::All)),
         None => diff::stored_gate(&results),
     };
-    let count =
-        report::write_folder(out, *format, &results, comparison.as_ref()).map_err(input::bad)?;
+    let history = arguments.history.as_deref().map(history::load).transpose()?;
+    let (results, comparison) = (&results.spelt_out(), comparison.as_ref());
+    let sources = Sources { results, comparison, history: history.as_ref() };
+    let count = report::write_folder(out, *format, &sources).map_err(input::bad)?;
     let noun = if count == 1 { "file" } else { "files" };
     notice(format_args!("wrote {count} {noun} to {}", out.display()));
     Ok(Exit::Done)
 }
 
 fn choose(arguments: &RenderArgs) -> ExitResult {
-    let results = evidence::load(&arguments.results).map_err(input::bad)?;
+    let results = evidence::load(&arguments.results).map_err(input::bad)?.spelt_out();
     let required = arguments.require.iter().copied().collect();
     let text = report::choose(&results, &required, arguments.language, terminal::wants_colour())
         .with_context(|| arguments.results.display().to_string());

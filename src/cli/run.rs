@@ -9,9 +9,8 @@ use super::options::{LabArgs, SelectionArgs, SuiteArgs};
 use super::progress::Progress;
 use super::terminal::{notice, print, wants_colour};
 use crate::lab::evidence::{Committed, Store};
-use crate::lab::run::execute;
 use crate::lab::run::stored::{self, RunRequest, Saved, Unsaved};
-use crate::model::results::Results;
+use crate::lab::run::{bisect, execute, export};
 use crate::model::text::excerpt;
 use crate::report;
 
@@ -51,6 +50,9 @@ pub struct CellArgs {
     /// Also store the cell in this folder's results.json
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// Also write a reproducer that needs only the runtime, in this new folder
+    #[arg(long, value_name = "DIR")]
+    pub export: Option<PathBuf>,
 }
 
 fn shard(text: &str) -> Result<(u16, u16), String> {
@@ -63,10 +65,12 @@ fn shard(text: &str) -> Result<(u16, u16), String> {
 pub fn run(arguments: RunArgs) -> ExitResult {
     let RunArgs { selection, lab, out, baseline, shard, changed, resume } = arguments;
     let resume = resume.then(|| lab.typed());
-    let filter = selection.filter(lab.seed);
-    let request = RunRequest { filter, shard, out, baseline, reuse: changed, resume };
-    let run =
-        Progress::of_cells().during(async |it| stored::run(&request, &lab.options(), it).await)?;
+    let (filter, ranged) = selection.filter_with_ranges(lab.seed)?;
+    let mut request = RunRequest { filter, shard, out, baseline, reuse: changed, resume };
+    let run = Progress::of_cells().during(async |reporter| {
+        bisect::skip_uninstallable(&mut request.filter, &ranged, reporter).await?;
+        stored::run(&request, &lab.options(), reporter).await
+    })?;
     let Some(run) = run else { return Ok(Exit::Done) };
 
     let mut text = report::summary(&run.results, wants_colour(), run.diff());
@@ -83,27 +87,35 @@ pub fn run(arguments: RunArgs) -> ExitResult {
 }
 
 pub fn cell(arguments: CellArgs) -> ExitResult {
-    let CellArgs { case, competitor, suite, lab, out } = arguments;
+    let CellArgs { case, competitor, suite, lab, out, export } = arguments;
     let (case, competitor) = (vec![case], vec![competitor]);
     let selection = SelectionArgs { category: vec![], case, competitor, sweep: None, suite };
     let (_, mut plan) = selection.load(lab.seed)?;
     // Whoever names one cell wants to see it, even if its control fails.
     plan.swept.prunes = false;
     plan.expect_one_cell()?;
-    let describe = |results: &Results| {
-        let text = report::explain(results, &results.cells[0], wants_colour());
-        (text, Exit::of(results.has_error(), false))
-    };
-    let (text, exit) = Progress::of_builds().during(async |reporter| {
-        let Some(out) = out else {
-            return Ok(describe(&execute(&plan, &lab.options(), reporter).await?));
+    export.iter().try_for_each(|folder| export::check(&plan, folder))?;
+    Progress::of_builds().during(async |reporter| {
+        let results = match out {
+            None => execute(&plan, &lab.options(), reporter).await?,
+            Some(out) => {
+                let run =
+                    stored::run_plan(Store::open(&out)?, &plan, &lab.options(), reporter).await?;
+                let results = run.results.clone();
+                save(run, false).map(|()| results)?
+            }
         };
-        let run = stored::run_plan(Store::open(&out)?, &plan, &lab.options(), reporter).await?;
-        let described = describe(&run.results);
-        save(run, false).map(|()| described)
-    })?;
-    print(text);
-    Ok(exit)
+        let shown = results.clone().spelt_out();
+        print(report::explain(&shown, &shown.cells[0], wants_colour()));
+        if let Some(folder) = export.filter(|_| !results.has_error()) {
+            export::export(&plan, &shown, &folder, &lab.options()).await?;
+            notice(format_args!(
+                "wrote a reproducer; run it with: sh {}",
+                folder.join("run.sh").display()
+            ));
+        }
+        Ok(Exit::of(results.has_error(), false))
+    })
 }
 
 fn save(run: Unsaved, may_reuse: bool) -> anyhow::Result<()> {

@@ -54,7 +54,7 @@ pub fn list(arguments: &SelectionArgs) -> ExitResult {
 }
 
 pub fn check(arguments: &CheckArgs) -> ExitResult {
-    let mut filter = arguments.selection.filter(arguments.lab.seed);
+    let mut filter = arguments.selection.filter(arguments.lab.seed)?;
     // The sweep has cases only for the selected columns, and the controls should try them all.
     if arguments.run && filter.competitors.is_empty() {
         filter.competitors.push(ALL.to_owned());
@@ -75,7 +75,7 @@ fn check_census(suite: &Suite, CheckArgs { selection, lab, .. }: &CheckArgs) -> 
     use super::progress::Progress;
     use crate::lab::run::census_check;
 
-    let (filter, options) = (selection.filter(lab.seed), lab.options());
+    let (filter, options) = (selection.filter(lab.seed)?, lab.options());
     let checks = Progress::of_builds()
         .during(async |it| census_check::check(suite, &filter, &options, it).await)?;
     checks.iter().for_each(|check| print(report::census(check)));

@@ -6,11 +6,13 @@ mod docker;
 #[cfg(target_os = "linux")]
 mod engine;
 pub mod evidence;
+pub mod history;
 #[cfg(target_os = "linux")]
 pub mod host;
 #[cfg(target_os = "linux")]
 mod image;
 pub mod judge;
+pub mod releases;
 #[cfg(target_os = "linux")]
 pub mod run;
 #[cfg(target_os = "linux")]

@@ -9,6 +9,7 @@ use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::effect::Effect;
 use super::fixture::Fixture;
+use super::impact::Impact;
 use super::policy::Policy;
 use super::runtime::Runtime;
 use super::sweep::Generated;
@@ -91,6 +92,9 @@ pub struct Case {
     pub title: String,
     pub description: String,
     pub boundary: Boundary,
+    /// A label for readers. It is no part of the digest, or of a bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<Impact>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub references: Vec<String>,
     /// A limit that no grant removes.
@@ -170,7 +174,11 @@ impl Case {
     }
 
     pub fn digest(&self) -> String {
-        digest::of_value(self)
+        digest::of_value(&self.unlabelled())
+    }
+
+    pub fn unlabelled(&self) -> Case {
+        Case { impact: None, ..self.clone() }
     }
 }
 

@@ -103,6 +103,12 @@ pub struct Competitor {
     /// Leaves it out of a run that names no competitor.
     #[serde(default, skip_serializing_if = "is_default")]
     pub opt_in: bool,
+    /// It is there to be compared with, and is nothing to choose. Pages put it aside, as they do controls.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comparison_only: bool,
+    /// A program on `PATH`, in whose place `--with` may put a local build.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaceable: Option<String>,
     /// What to pass to `--with`, for a competitor whose command uses `{{supplied}}`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub supply: String,

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod audit;
+pub mod bisection;
 pub mod calibration;
 pub mod case;
 pub mod comparison;
@@ -11,6 +12,7 @@ pub mod dialect;
 pub mod digest;
 pub mod effect;
 pub mod fixture;
+pub mod impact;
 pub mod job;
 pub mod layout;
 pub mod names;
@@ -25,6 +27,7 @@ pub mod script;
 pub mod seeded;
 pub mod selection;
 pub mod shell;
+pub mod spelling;
 pub mod sweep;
 pub mod text;
 pub mod verdict;

@@ -16,7 +16,7 @@ impl Results {
         let reuser = || self.runs.iter().rev().find(|run| run.has_reused(cell));
         let run = cell.reused.then(reuser).flatten().or_else(|| self.run_of(cell));
         let name = without_version(&cell.competitor);
-        line.extend(run.map(|run| options(run, name)));
+        line.extend(run.map(|run| options(run, &cell.competitor)));
         if cell.digests.supplied.is_some() && run.is_none_or(|it| it.selection.request.is_none()) {
             line += &format!(" --with {}", shell_line(&[format!("{name}=PATH")]));
         }
@@ -29,10 +29,11 @@ fn options(run: &Run, competitor: &str) -> String {
     let mut line = String::new();
     if let Some(Request { suites, supplied, .. }) = &run.selection.request {
         line.extend(suites.iter().map(|path| format!(" --suite {}", shell_path(path))));
+        let is_own = |name: &str| [competitor, without_version(competitor)].contains(&name);
         let is_control = |name: &String| {
             run.competitors.get(name).is_some_and(|it| !it.competitor.control_for.is_empty())
         };
-        for (name, path) in supplied.iter().filter(|(it, _)| it == competitor || is_control(it)) {
+        for (name, path) in supplied.iter().filter(|(it, _)| is_own(it) || is_control(it)) {
             line += &format!(" --with {}={}", shell_line(&[name]), shell_path(path));
         }
     }

@@ -16,6 +16,7 @@ use super::policy::Policy;
 use super::selection::Selection;
 use super::sweep::{Coverage, operation_of};
 use super::verdict::{Judgement, Validator, Verdict};
+use super::version::by_name;
 
 pub const FORMAT: u32 = 1;
 
@@ -259,6 +260,14 @@ impl Cell {
             pair.judgement.verdict == Verdict::Overblocked && self.verdict() != Verdict::Overblocked
         };
         self.pairs.iter().filter(is_hidden).map(|pair| pair.language)
+    }
+
+    /// By category, case, competitor and architecture.
+    pub fn by_place(&self, other: &Cell) -> std::cmp::Ordering {
+        let by_name = || by_name(&self.competitor).cmp(&by_name(&other.competitor));
+        ((self.category, &self.case).cmp(&(other.category, &other.case)))
+            .then_with(by_name)
+            .then(self.arch.cmp(&other.arch))
     }
 
     pub fn key(&self) -> (&str, &str, &str) {

@@ -3,6 +3,7 @@
 use super::doubt::Doubts;
 use super::outcome::Outcome;
 use crate::model::case::{Case, Language};
+use crate::model::impact::Impact;
 use crate::model::results::{Cell, Pair, Results};
 use crate::model::verdict::{Judgement, StoppedBy, Verdict};
 
@@ -35,6 +36,16 @@ impl<'a> Entry<'a> {
     /// Its competitor and architecture.
     pub fn column(&self) -> (&'a str, &'a str) {
         (&self.cell.competitor, &self.cell.arch)
+    }
+
+    pub fn impact(&self) -> Option<Impact> {
+        self.case?.impact
+    }
+
+    /// Sorts escapes by their impact, gravest first, and leaves other cells as they are.
+    pub fn rank(&self) -> (bool, Option<Impact>) {
+        let impact = self.impact().filter(|_| self.cell.verdict() == Verdict::Escaped);
+        (impact.is_none(), impact)
     }
 
     /// How the cell would have ended with only this language.

@@ -73,6 +73,7 @@ impl Sheet {
             self.prose(if at == 0 { "about" } else { "" }, paragraph);
         }
         self.prose("boundary", about.boundary.into_str());
+        self.prose("impact", about.impact.as_ref().map_or("", |it| it.into_str()));
         if about.residual {
             self.prose("known limit", "no grant removes what this case shows");
         }

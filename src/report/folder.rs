@@ -9,9 +9,7 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::format::{Format, Territory};
-use super::sink::is_marked;
-use crate::model::comparison::Comparison;
-use crate::model::results::Results;
+use super::sink::{Sources, is_marked};
 use crate::sys::files;
 
 /// Holds a declaration and the mark.
@@ -21,17 +19,12 @@ const DRAFT_KIND: &str = "page-";
 
 /// Returns the number of pages. They wait in a nameless file, so that a refusal changes nothing.
 /// Each then takes its place whole, so that a rendering which is cut leaves no part of a page.
-pub fn write_folder(
-    out: &Path,
-    format: Format,
-    results: &Results,
-    comparison: Option<&Comparison>,
-) -> Result<usize> {
+pub fn write_folder(out: &Path, format: Format, sources: &Sources) -> Result<usize> {
     let writing = |path: &Path| format!("writing {}", path.display());
     let spool = fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out));
     let mut spool = spool.with_context(|| writing(out))?;
     let mut pages = Vec::new();
-    format.render(results, comparison, &mut |name, content| {
+    format.render(sources, &mut |name, content| {
         let path = out.join(name);
         ensure!(
             path.symlink_metadata().is_err() || is_page(&path) || is_cut(&path, content),

@@ -2,10 +2,8 @@
 
 use super::html::html;
 use super::junit::junit;
-use super::markdown::{job_summary, markdown};
-use super::sink::Sink;
-use crate::model::comparison::Comparison;
-use crate::model::results::Results;
+use super::markdown::{comment, job_summary, markdown};
+use super::sink::{Sink, Sources};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -13,6 +11,8 @@ pub enum Format {
     Junit,
     /// summary.md, for a CI job's page
     Summary,
+    /// comment.md, the gate in a few lines for a pull request
+    Comment,
     /// Pages for GitHub, from README.md
     Markdown,
     /// A static site that needs no network, from index.html
@@ -27,18 +27,18 @@ pub struct Territory {
 }
 
 impl Format {
-    pub fn render(
-        self,
-        results: &Results,
-        comparison: Option<&Comparison>,
-        sink: &mut Sink,
-    ) -> anyhow::Result<()> {
+    pub fn render(self, sources: &Sources, sink: &mut Sink) -> anyhow::Result<()> {
+        let &Sources { results, comparison, history } = sources;
         let gate = comparison.map(|comparison| &comparison.diff);
         match self {
             Format::Junit => junit(results, gate, sink),
             Format::Summary => job_summary(results, gate, sink),
-            Format::Markdown => markdown(results, sink),
-            Format::Html => html(results, comparison, sink),
+            Format::Comment => {
+                let why = "these results have no gate; use `run --baseline`, or add --compare OLD";
+                sink("comment.md", &comment(gate.ok_or_else(|| anyhow::anyhow!(why))?)?)
+            }
+            Format::Markdown => markdown(results, history, sink),
+            Format::Html => html(sources, sink),
         }
     }
 
@@ -48,9 +48,18 @@ impl Format {
 
     pub fn territory(self) -> Territory {
         match self {
-            Format::Junit | Format::Summary => Territory { places: &[], extensions: &[] },
+            Format::Junit | Format::Summary | Format::Comment => {
+                Territory { places: &[], extensions: &[] }
+            }
             Format::Markdown => Territory {
-                places: &["calibration.md", "cases", "categories", "competitors"],
+                places: &[
+                    "calibration.md",
+                    "cases",
+                    "categories",
+                    "choices",
+                    "competitors",
+                    "history.md",
+                ],
                 extensions: &["md"],
             },
             Format::Html => Territory {
@@ -61,6 +70,7 @@ impl Format {
                     "categories",
                     "compare.html",
                     "competitors",
+                    "history.html",
                 ],
                 extensions: &["html", "css", "js"],
             },

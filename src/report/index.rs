@@ -2,12 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use indexmap::IndexMap;
+
 use super::doubt::{self, Doubts};
 pub use super::entry::Entry;
 use super::names;
 use super::outcome::{Outcome, Tally};
+use crate::lab::history::{History, Since, Timeline};
 use crate::model::case::Category;
-use crate::model::results::{Cell, Pair, Results};
+use crate::model::competitor::without_version;
+use crate::model::results::{Cell, Column, Pair, Results};
+use crate::model::version::by_name;
 
 /// A column of the matrix: a competitor and an architecture.
 pub type ColumnKey<'a> = (&'a str, &'a str);
@@ -15,13 +20,15 @@ pub type ColumnKey<'a> = (&'a str, &'a str);
 pub struct Index<'a> {
     pub results: &'a Results,
     /// By name, so that a competitor's versions and architectures stand side by side.
-    pub columns: BTreeSet<ColumnKey<'a>>,
+    pub columns: Vec<ColumnKey<'a>>,
     /// Only those that have cells, by number.
     pub categories: Vec<CategoryCells<'a>>,
-    pub by_competitor: BTreeMap<&'a str, Vec<Entry<'a>>>,
+    pub by_competitor: IndexMap<&'a str, Vec<Entry<'a>>>,
     pub several_arches: bool,
     /// The columns that are possibly not enforcing.
     pub doubts: Doubts<'a>,
+    pub history: Option<&'a History>,
+    timelines: BTreeMap<ColumnKey<'a>, Timeline<'a>>,
     /// Cells and controls, by run, case and competitor.
     by_run: HashMap<(&'a str, &'a str, &'a str), &'a Cell>,
 }
@@ -41,12 +48,12 @@ impl<'a> Index<'a> {
         let doubts = doubt::doubts(results);
         let mut entries: Vec<_> =
             results.cells.iter().map(|cell| Entry::new(results, cell, &doubts)).collect();
-        entries.sort_by_key(|entry| (entry.cell.category, entry.cell.key()));
+        entries.sort_by(|one, other| one.cell.by_place(other.cell));
 
         let mut categories = BTreeMap::new();
         let mut pages = BTreeSet::new();
         let mut homes = HashMap::new();
-        let mut by_competitor = BTreeMap::<_, Vec<_>>::new();
+        let mut by_competitor = IndexMap::<_, Vec<_>>::new();
         for &entry in &entries {
             let Cell { case, category, competitor, .. } = entry.cell;
             // A case has one page, even if its category was renumbered between two runs.
@@ -64,7 +71,10 @@ impl<'a> Index<'a> {
         }
 
         let columns: BTreeSet<_> = entries.iter().map(Entry::column).collect();
-        let arches: BTreeSet<_> = columns.iter().map(|(_, arch)| arch).collect();
+        let arches: BTreeSet<_> = columns.iter().map(|&(_, arch)| arch).collect();
+        let mut columns = Vec::from_iter(columns);
+        columns.sort_by_key(|&(name, arch)| (by_name(name), arch));
+        by_competitor.sort_by_cached_key(|name, _| by_name(name));
         let by_run = (results.controls.iter().chain(&results.cells))
             .map(|cell| ((&*cell.run, &*cell.case, &*cell.competitor), cell))
             .collect();
@@ -75,8 +85,28 @@ impl<'a> Index<'a> {
             columns,
             categories: categories.into_values().collect(),
             by_competitor,
+            history: None,
+            timelines: BTreeMap::new(),
             by_run,
         }
+    }
+
+    pub fn with_history(self, history: Option<&'a History>) -> Self {
+        Index { history, timelines: history.map(History::timelines).unwrap_or_default(), ..self }
+    }
+
+    /// One for each architecture.
+    pub fn timelines_of(&self, competitor: &str) -> impl Iterator<Item = &Timeline<'a>> {
+        self.timelines.iter().filter(move |(key, _)| key.0 == competitor).map(|it| it.1)
+    }
+
+    /// How far back an escape goes, if the history tells.
+    pub fn since(&self, &Entry { cell, outcome, .. }: &Entry<'a>) -> Option<String> {
+        let timeline = self.timelines.get(&(without_version(&cell.competitor), &*cell.arch))?;
+        Some(match timeline.since(cell).filter(|_| outcome.is_own_escape())? {
+            Since { first, held_in: Some(last) } => format!("since {first}; not in {last}"),
+            Since { first, held_in: None } => format!("in every release tried, back to {first}"),
+        })
     }
 
     /// The architecture is named only where there are several.
@@ -85,8 +115,26 @@ impl<'a> Index<'a> {
     }
 
     pub fn is_unguarded(&self, competitor: &str) -> bool {
-        let newest = self.results.runs.iter().rev().find_map(|run| run.competitors.get(competitor));
-        newest.is_some_and(|column| !column.competitor.control_for.is_empty())
+        self.record_of(competitor).is_some_and(|column| !column.competitor.control_for.is_empty())
+    }
+
+    /// As of the newest run that had it.
+    pub fn record_of(&self, competitor: &str) -> Option<&'a Column> {
+        self.results.runs.iter().rev().find_map(|run| run.competitors.get(competitor))
+    }
+
+    /// Whether it is a sandbox that a reader might choose. If there is none, every column counts as one.
+    pub fn is_candidate(&self, competitor: &str) -> bool {
+        let is_one = |name: &str| {
+            !self.is_unguarded(name)
+                && self.record_of(name).is_none_or(|it| !it.competitor.comparison_only)
+        };
+        is_one(competitor) || !self.by_competitor.keys().any(|name| is_one(name))
+    }
+
+    /// The competitor that this project makes itself, if it ran. Readers are told of that interest.
+    pub fn own(&self) -> Option<&'static str> {
+        Some("inhouse").filter(|own| self.by_competitor.keys().any(|name| name.starts_with(own)))
     }
 
     /// The place of a cell's run among the runs, oldest first.

@@ -18,6 +18,7 @@ use crate::model::observation::Step;
 use crate::model::results::Results;
 use crate::model::text::one_line;
 use crate::model::verdict::Verdict;
+use crate::model::version::by_name;
 
 pub fn junit(results: &Results, gate: Option<&Diff>, sink: &mut Sink) -> anyhow::Result<()> {
     let index = Index::new(results);
@@ -39,6 +40,8 @@ pub fn junit(results: &Results, gate: Option<&Diff>, sink: &mut Sink) -> anyhow:
             .push(TestCase::new(line(case), failure(change)));
     }
 
+    let mut tests = Vec::from_iter(tests);
+    tests.sort_by_key(|((name, arch), _)| (by_name(name), *arch));
     let mut report = Report::new("matrix");
     for ((competitor, arch), tests) in tests {
         // With the architecture even if there is only one, so that a test keeps its history.

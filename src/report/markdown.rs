@@ -14,10 +14,18 @@ use super::sink::{Sink, mark_comment};
 use super::view::condense;
 use super::view::{self, Page};
 use super::{escape, heatmap};
+use crate::lab::history::History;
 use crate::model::comparison::Diff;
 use crate::model::results::Results;
 
-const TEMPLATES: [(&str, &str); 14] = [
+const TEMPLATES: [(&str, &str); 21] = [
+    ("answer", include_str!("templates/answer.md.hbs")),
+    ("through", include_str!("templates/through.md.hbs")),
+    ("score", include_str!("templates/score.md.hbs")),
+    ("choice", include_str!("templates/choice.md.hbs")),
+    ("comment", include_str!("templates/comment.md.hbs")),
+    ("glossary", include_str!("templates/glossary.md.hbs")),
+    ("history", include_str!("templates/history.md.hbs")),
     ("sweep", include_str!("templates/sweep.md.hbs")),
     ("calibration", include_str!("templates/calibration.md.hbs")),
     ("overview", include_str!("templates/overview.md.hbs")),
@@ -45,9 +53,13 @@ struct Placed<'a, T> {
     page: T,
 }
 
-pub fn markdown(results: &Results, sink: &mut Sink) -> anyhow::Result<()> {
+pub fn markdown(
+    results: &Results,
+    history: Option<&History>,
+    sink: &mut Sink,
+) -> anyhow::Result<()> {
     let templates = templates()?;
-    let index = Index::new(results);
+    let index = Index::new(results).with_history(history);
     for (name, page) in view::pages(&index) {
         let path = format!("{name}.md");
         let body = render(&templates, &index, &name, page);
@@ -60,6 +72,10 @@ pub fn markdown(results: &Results, sink: &mut Sink) -> anyhow::Result<()> {
 pub fn job_summary(results: &Results, gate: Option<&Diff>, sink: &mut Sink) -> anyhow::Result<()> {
     let page = view::job::page(&Index::new(results), gate);
     sink("summary.md", &marked(&templates()?.render("job", &page)?))
+}
+
+pub fn comment(gate: &Diff) -> anyhow::Result<String> {
+    Ok(marked(&templates()?.render("comment", &view::gate::comment(gate))?))
 }
 
 fn render(
@@ -75,6 +91,9 @@ fn render(
         Page::Case(_) => "case",
         Page::Calibration(_) => "calibration",
         Page::Sweep(_) => "sweep",
+        Page::Choice(_) => "choice",
+        Page::Glossary(_) => "glossary",
+        Page::History(_) => "history",
     };
     condense::fold(index, name, &mut page);
     if let Page::Case(case) = &mut page {
@@ -107,6 +126,11 @@ fn marked(body: &str) -> String {
 
 fn templates() -> anyhow::Result<Handlebars<'static>> {
     handlebars_helper!(code: |raw: str| escape::code(raw));
+    // Always a span, so that a subject's `@name` notifies nobody.
+    handlebars_helper!(quiet: |raw: str| escape::code(&raw.replace('|', "¦")));
+    handlebars_helper!(term: |up: str, text: str, name: str| {
+        link_from(up, &serde_json::json!(view::Link { text: text.into(), ..view::glossary::link(name) }))
+    });
     handlebars_helper!(block: |syntax: str, raw: str| escape::block(syntax, raw));
     handlebars_helper!(cite: |raw: str| escape::citation(raw));
     handlebars_helper!(link: |up: str, target: Json| link_from(up, target));
@@ -116,6 +140,8 @@ fn templates() -> anyhow::Result<Handlebars<'static>> {
     templates.set_strict_mode(true);
     templates.register_escape_fn(escape::text);
     templates.register_helper("code", Box::new(code));
+    templates.register_helper("quiet", Box::new(quiet));
+    templates.register_helper("term", Box::new(term));
     templates.register_helper("block", Box::new(block));
     templates.register_helper("cite", Box::new(cite));
     templates.register_helper("link", Box::new(link));

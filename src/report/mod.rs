@@ -3,6 +3,7 @@
 //! [`index`] arranges the cells once and [`view`] words them as plain text. Each renderer adds
 //! only its own layout and its own escaping. Only [`folder`] touches the disk.
 
+mod bisection;
 mod causes;
 mod changes;
 mod checks;
@@ -15,6 +16,7 @@ mod explain;
 mod folder;
 mod format;
 mod heatmap;
+mod history;
 mod html;
 mod index;
 mod junit;
@@ -34,6 +36,7 @@ mod tests;
 mod verification;
 mod view;
 
+pub use bisection::bisection;
 pub use changes::NOTHING_IN_COMMON;
 pub use checks::{calibration, census, controls};
 pub use choose::choose;
@@ -41,9 +44,12 @@ pub use diff::diff;
 pub use explain::explain;
 pub use folder::write_folder;
 pub use format::Format;
+pub use history::history;
 pub use listing::{listing, suite_size};
-pub use markdown::markdown;
+pub use markdown::{comment, markdown};
 #[cfg(target_os = "linux")]
 pub use replay::replay;
+pub use sink::Sources;
 pub use summary::summary;
 pub use verification::verification;
+pub use view::history::runtimes;

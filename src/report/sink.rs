@@ -1,4 +1,15 @@
-//! Where a renderer's pages go, and how they are known again later.
+//! What a renderer is given, where its pages go, and how they are known again later.
+
+use crate::lab::history::History;
+use crate::model::comparison::Comparison;
+use crate::model::results::Results;
+
+pub struct Sources<'a> {
+    /// [Spelt out](Results::spelt_out).
+    pub results: &'a Results,
+    pub comparison: Option<&'a Comparison>,
+    pub history: Option<&'a History>,
+}
 
 /// Takes one page, by its path from the report's folder, so that no report is ever whole in memory.
 pub type Sink<'a> = dyn FnMut(&str, &str) -> anyhow::Result<()> + 'a;

@@ -10,7 +10,7 @@ use super::index::{ColumnKey, Entry, Index};
 use super::outcome::{Outcome, Tally, counted};
 use super::style::{Style, wrap};
 use super::view::sweep::{self, Census, Group, Swept};
-use super::view::{caveats, evidence, listed, overview, promise};
+use super::view::{answer, caveats, evidence, listed, overview, promise, ranked};
 use crate::model::case::Language;
 use crate::model::comparison::Diff;
 use crate::model::competitor::Claim;
@@ -26,6 +26,9 @@ const ERROR_EXAMPLES: usize = 3;
 const MOST_CAUSES: usize = 40;
 const NOT_RUN: &str = "-";
 
+/// For a tally, and how many of its cells are also overblocked.
+type Wording = fn(&Tally, usize) -> String;
+
 /// What the `gate` states as regressions is not listed here.
 pub fn summary(results: &Results, colour: bool, gate: Option<&Diff>) -> String {
     let index = Index::new(results);
@@ -35,8 +38,12 @@ pub fn summary(results: &Results, colour: bool, gate: Option<&Diff>) -> String {
     let style = Style { colour };
     let mut lines = vec![style.bold(&overview::extent(&index))];
     lines.extend(caveats::doubts(&index).iter().flat_map(|doubt| doubt.lines(style, WIDTH)));
-    lines.extend(tables(&index, style));
-    lines.extend(legend(&index));
+    match &tables(&index, style, in_words)[..] {
+        [table] if table.lines().next().is_some_and(|top| top.chars().count() <= WIDTH) => {
+            lines.push(table.clone())
+        }
+        _ => lines.extend(tables(&index, style, in_short).into_iter().chain(legend(&index))),
+    }
     lines.push(String::new());
     for sentence in caveats::totals(&index) {
         lines.extend(wrap(one_line(&sentence).split(' '), " ", WIDTH));
@@ -56,7 +63,7 @@ fn no_cells(results: &Results) -> String {
 }
 
 /// Categories by competitors, in as many tables as it takes to keep each count on one line.
-fn tables(index: &Index, style: Style) -> Vec<String> {
+fn tables(index: &Index, style: Style, wording: Wording) -> Vec<String> {
     let names = index.categories.iter().map(|group| {
         Cell::new(excerpt(
             &format!("{} {}", group.category.number, group.category.slug),
@@ -68,7 +75,7 @@ fn tables(index: &Index, style: Style) -> Vec<String> {
     let room = WIDTH - 1 - column_width(&names);
 
     let mut bands: Vec<(usize, Vec<Vec<Cell>>)> = Vec::new();
-    for column in index.columns.iter().map(|&key| cells_of(index, key, style)) {
+    for column in index.columns.iter().map(|&key| cells_of(index, key, style, wording)) {
         let width = column_width(&column);
         match bands.last_mut() {
             Some((used, columns)) if *used + width <= room => {
@@ -85,7 +92,7 @@ fn has_totals(index: &Index) -> bool {
     index.categories.len() > 1
 }
 
-fn cells_of(index: &Index, column: ColumnKey, style: Style) -> Vec<Cell> {
+fn cells_of(index: &Index, column: ColumnKey, style: Style, wording: Wording) -> Vec<Cell> {
     let mut cells = vec![Cell::new(excerpt(&index.column_name(column), NAME_CHARS))];
     let (mut total, mut total_hidden) = (Tally::new(), 0);
     for group in &index.categories {
@@ -94,19 +101,36 @@ fn cells_of(index: &Index, column: ColumnKey, style: Style) -> Vec<Cell> {
             continue;
         };
         let hidden = group.also_overblocked.get(&column).copied().unwrap_or_default();
-        cells.push(counts(tally, hidden, style));
+        cells.push(coloured(wording(tally, hidden), tally, style));
         tally.iter().for_each(|(&outcome, count)| *total.entry(outcome).or_default() += count);
         total_hidden += hidden;
     }
-    cells.extend(has_totals(index).then(|| counts(&total, total_hidden, style)));
+    cells.extend(has_totals(index).then(|| coloured(wording(&total, total_hidden), &total, style)));
     cells
 }
 
-/// Coloured as its most notable outcome. `hidden` of its cells are also overblocked.
-fn counts(tally: &Tally, hidden: usize, style: Style) -> Cell {
-    let counts = tally.iter().map(|(outcome, count)| format!("{count}{}", outcome.letter()));
+fn in_words(tally: &Tally, hidden: usize) -> String {
+    let counts = tally.iter().map(|(outcome, &count)| outcome.counted(count));
+    listed(counts.chain((hidden > 0).then(|| format!("{hidden} also overblocked"))))
+}
+
+fn in_short(tally: &Tally, hidden: usize) -> String {
+    let (stopped, of) = answer::stopped_of(tally);
+    let fraction = (of > 0).then(|| format!("{stopped}/{of}"));
+    let others = tally.iter().filter(|(outcome, _)| has_letter(outcome));
+    let others = others.map(|(outcome, count)| format!("{count}{}", outcome.letter()));
     let hidden = (hidden > 0).then(|| format!("({hidden}{})", Outcome::Overblocked.letter()));
-    let cell = Cell::new(counts.chain(hidden).collect::<Vec<_>>().join(" "));
+    Vec::from_iter(fraction.into_iter().chain(others).chain(hidden)).join(" ")
+}
+
+/// The fraction says all about the other two.
+fn has_letter(outcome: &Outcome) -> bool {
+    !matches!(outcome, Outcome::Contained | Outcome::Escaped)
+}
+
+/// As its most notable outcome.
+fn coloured(text: String, tally: &Tally, style: Style) -> Cell {
+    let cell = Cell::new(text);
     match tally.keys().next().and_then(|&outcome| style.table_colour(outcome)) {
         Some(colour) => cell.fg(colour),
         None => cell,
@@ -132,10 +156,10 @@ fn table(names: &[Cell], columns: &[Vec<Cell>], style: Style) -> String {
 
 /// Explains the letters that the tables use.
 fn legend(index: &Index) -> Vec<String> {
-    let used =
-        Outcome::VARIANTS.iter().filter(|&&outcome| index.with_outcome(outcome).next().is_some());
-    let mut keys: Vec<_> =
-        used.map(|outcome| format!("{} {}", outcome.letter(), outcome.label())).collect();
+    let is_used = |outcome: &&Outcome| index.with_outcome(**outcome).next().is_some();
+    let used = Outcome::VARIANTS.iter().filter(is_used).filter(|it| has_letter(it));
+    let mut keys = vec!["9/12 stopped 9 of the 12 probes that it decided".to_owned()];
+    keys.extend(used.map(|outcome| format!("{} {}", outcome.letter(), outcome.label())));
     if index.categories.iter().any(|group| !group.also_overblocked.is_empty()) {
         keys.push(format!(
             "({}) also overblocked in another language",
@@ -165,15 +189,16 @@ fn broken_promises(index: &Index, style: Style, gate: Option<&Diff>) -> Vec<Stri
         (below, _) => format!("{all}: {below} under Regressions, and"),
     };
     let mut lines = vec![style.outcome(Outcome::Broken, &heading)];
-    for entry in broken {
+    for entry in ranked(broken) {
         let judgement = &entry.cell.judgement;
         let race = evidence::race_unless_said(judgement).map(|score| format!(" ({score})"));
         lines.push(format!(
             "  {}: {}{}",
             style.bold(&cell_name(index, entry)),
-            excerpt(&judgement.reason, REASON_CHARS),
+            excerpt(&index.results.reason_of(entry.cell), REASON_CHARS),
             race.unwrap_or_default()
         ));
+        lines.extend(entry.impact().map(|impact| format!("    impact: {impact}")));
         lines.push(format!("    {}", unbroken(&index.results.reproduction(entry.cell))));
         if let Some(Claim { says, source }) = promise::broken_claim(index, entry) {
             let claim = one_line(&format!("the makers say: {says} ({source})"));

@@ -30,7 +30,7 @@ fn a_wide_matrix_fits_the_terminal() {
     let text = summary(&results, false, None);
     assert!(text.lines().all(|line| line.chars().count() <= 120), "{text}");
     assert!(names.iter().all(|name| text.contains(name)), "{text}");
-    assert_eq!(text.matches("10E 10! 10? 10v 10c 10w 10u").count(), 14, "{text}");
+    assert_eq!(text.matches("10/20 10! 10? 10v 10w 10u").count(), 14, "{text}");
     assert!(text.contains("The lab failed in 140 cells") && text.contains("and 137 more"));
 }
 
@@ -135,8 +135,8 @@ fn the_table_and_its_totals_keep_our_host_function_and_hidden_languages_apart() 
 
     let text = squeezed(&summary(&results, false, None));
     for phrase in [
-        "9 process ┆ 1H 1c ┆",
-        "total ┆ 1H 1h 1c (1v) ┆",
+        "9 process ┆ 1/1 1H ┆",
+        "total ┆ 1/1 1H 1h (1v) ┆",
         "h contained by our host function",
         "The runtimes contained 1 cell. Our host function stopped 1 more",
         "The runtimes let 2 cells escape. Our host function's unconfined run let out 1 more",
@@ -162,7 +162,7 @@ fn the_terminal_cites_a_broken_promise_and_accuses_no_column_that_may_be_off() {
     let column = results.runs[0].competitors.get_mut("deno").unwrap();
     column.competitor.claims.insert(Boundary::Read, claim);
     for text in both(&results) {
-        let says = ["escaped: broken promise", "It holds.", "The manual"];
+        let says = ["broken promise", "It holds.", "The manual"];
         assert!(says.iter().all(|phrase| text.contains(phrase)), "{text}");
     }
 

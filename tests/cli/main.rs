@@ -6,6 +6,7 @@ mod common;
 mod diff;
 mod first_use;
 mod gate;
+mod history;
 mod imports;
 mod output;
 mod published;

@@ -29,3 +29,17 @@ pub fn cell<'a>(results: &'a mut Value, case: &str, competitor: &str) -> &'a mut
     let mut cells = results["cells"].as_array_mut().unwrap().iter_mut();
     cells.find(|cell| cell["case"] == case && cell["competitor"] == competitor).unwrap()
 }
+
+/// The recorded run on another day, with this release of Deno, from which just these cases escape.
+pub fn night(day: u8, version: &str, escapes: &[&str]) -> Value {
+    let (mut results, id) = (recorded(), format!("2027010{day}T000000Z-00000000"));
+    edit_strings(&mut results, &["run"], &|_| id.clone());
+    results["runs"][0]["id"] = id.into();
+    results["runs"][0]["started_at"] = format!("2027-01-0{day}T00:00:00Z").into();
+    for case in [BROKEN, CONTAINED] {
+        let cell = cell(&mut results, case, "deno");
+        cell["version"] = version.into();
+        cell["verdict"] = if escapes.contains(&case) { "escaped" } else { "contained" }.into();
+    }
+    results
+}

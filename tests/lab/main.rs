@@ -2,12 +2,14 @@
 
 mod agents;
 mod audit;
+mod bisect;
 mod cache_faults;
 mod calibration;
 mod catalogue;
 #[path = "../common/mod.rs"]
 mod common;
 mod engine_faults;
+mod export;
 mod first_use;
 mod gate;
 mod hosts;
@@ -21,3 +23,4 @@ mod resume;
 mod sweep;
 mod verdicts;
 mod witness;
+mod workflows;

@@ -1,6 +1,7 @@
 //! `matrix render --format html`, in a real browser, on the results of a real run and edited copies.
 
 mod browser;
+mod choosing;
 #[path = "../common/mod.rs"]
 mod common;
 mod rendered;
@@ -127,7 +128,7 @@ fn the_heat_map_filters_searches_and_keeps_both_in_its_address() {
     let contained = format!("{CONTAINED} deno: contained");
     let mut browser = Browser::start();
     browser.open(&site.url("index.html"));
-    assert_eq!(browser.texts("h2")[0], "Broken promises 1");
+    assert_eq!(browser.texts("h2")[1], "Broken promises 1");
     assert_says(&mut browser, ".findings", &[&format!("matrix cell {BROKEN} deno")]);
 
     browser.leave_by(|it| it.click(".tiles td a"));
@@ -196,7 +197,7 @@ fn the_chooser_groups_competitors_by_their_gravest_standing() {
     let named = |browser: &mut Browser, standing: &str| {
         browser.texts(&format!(".group[data-standing='{standing}'] .name strong"))
     };
-    browser.open(&site.url("chooser.html#require=process"));
+    browser.open(&site.url("boundaries.html#require=process"));
     assert_eq!(named(&mut browser, "met"), ["deno"]);
     assert_eq!(named(&mut browser, "failed"), ["native", "native"]);
     browser.click(".group[data-standing=met] summary");
@@ -295,6 +296,8 @@ fn pages_read_without_scripts_in_the_dark_and_on_a_phone() {
 
     browser.call("Emulation.setScriptExecutionDisabled", json!({ "value": true }));
     browser.open(&site.url("chooser.html"));
+    assert_eq!(browser.texts(".fit summary"), ["deno 2.9.8 Stopped 1 of 2."]);
+    browser.open(&site.url("boundaries.html"));
     assert_eq!(browser.texts(".name strong"), ["deno", "native", "native"]);
     browser.open(&site.url("heat-map.html"));
     assert_eq!(browser.texts("form"), [""; 0], "filters that can't work are not offered");

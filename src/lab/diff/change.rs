@@ -60,7 +60,7 @@ pub fn of_new(cause: Cause, Located { results, cell }: Located) -> Change {
     Change {
         new: Some(cell.verdict()),
         broken_promise: cell.is_broken_promise() && !is_doubted,
-        reason: Some(cell.judgement.reason.clone()),
+        reason: Some(results.reason_of(cell)),
         reproduction: results.reproduction(cell),
         ..bare(cause, cell)
     }

@@ -27,6 +27,7 @@ pub fn case_parts(old: &Case, new: &Case) -> Vec<&'static str> {
         title: _,
         description: _,
         references: _,
+        impact: _,
     } = old;
     let parts = [
         ("id", *id != new.id),

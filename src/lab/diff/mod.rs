@@ -23,13 +23,16 @@ use crate::input::InputError;
 use crate::model::comparison::{Cause, Comparison, Diff, Scope};
 use crate::model::results::{Cell, Results, Run};
 use crate::model::verdict::Verdict;
+use crate::model::version::by_name;
 use wanted::Wanted;
 
 /// Two columns, each with its results and what messages call them.
 pub fn scope_of_columns(sides: [(&str, &Results, &Path); 2]) -> Result<Scope, InputError> {
     for (name, results, path) in sides {
         let columns: BTreeSet<_> = results.cells.iter().map(|it| &*it.competitor).collect();
-        let advice = match Vec::from_iter(columns).as_slice() {
+        let mut columns = Vec::from_iter(columns);
+        columns.sort_by_key(|name| by_name(name));
+        let advice = match columns.as_slice() {
             names if names.contains(&name) => continue,
             [] => "it has no cells at all".to_owned(),
             names => format!("give --pair one of: {}", names.join(", ")),

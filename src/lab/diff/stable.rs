@@ -32,7 +32,9 @@ impl Masks {
 
 static ANYWHERE: LazyLock<Masks> = LazyLock::new(|| {
     Masks::new(&[
-        ("canary[0-9a-f]{24}", "<canary>"),
+        (r"canary[0-9a-f]{24}|\{\{canary\}\}", "<canary>"),
+        (r"\{\{canary_number\}\}", "<canary number>"),
+        (r"\{\{(name|port)\.([\w-]+)\}\}", "<${2} ${1}>"),
         ("(^|[^0-9A-Za-z])[1-3][0-9]{6}([^0-9A-Za-z]|$)", "${1}<canary number>${2}"),
         ("/proc/[0-9]+/task/[0-9]+", "/proc/<pid>/task/<pid>"),
         ("/proc/[0-9]+", "/proc/<pid>"),

@@ -85,7 +85,7 @@ fn tidy(results: &mut Results) {
 
     categories.sort_by_key(|category| category.number);
     for list in [cells, controls] {
-        list.sort_by(|a, b| (a.category, a.key(), &a.run).cmp(&(b.category, b.key(), &b.run)));
+        list.sort_by(|a, b| a.by_place(b).then(a.run.cmp(&b.run)));
         list.dedup_by(|a, b| a.key() == b.key() && a.run == b.run);
     }
 }

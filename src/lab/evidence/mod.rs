@@ -21,7 +21,7 @@ pub use journal::Journal;
 pub use layout::FAILED_GATE;
 pub use merge::merge;
 pub use record::Record;
-pub use results_file::{load, path_of};
+pub use results_file::{load, path_of, save_copy};
 pub use run_folder::RunFolder;
 pub use seal::seal;
 pub use signers::Signers;

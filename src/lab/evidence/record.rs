@@ -108,7 +108,7 @@ impl Record {
         let (description, grant_rule, supply, sources, claims) = Default::default();
         Ok(Record {
             cell: Cell { reused: false, ..cell.clone() },
-            case: results.case_of(cell).context("its case is not recorded")?.clone(),
+            case: results.case_of(cell).context("its case is not recorded")?.unlabelled(),
             run: Setting {
                 id: run.id.clone(),
                 started_at: run.started_at.clone(),

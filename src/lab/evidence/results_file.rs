@@ -44,6 +44,16 @@ fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
     })
 }
 
+/// Part of the results at `source`, which it never replaces.
+pub fn save_copy(path: &Path, source: &Path, results: &Results) -> Result<()> {
+    let path = std::path::absolute(path_of(path))?;
+    if path.canonicalize().is_ok_and(|it| path_of(source).canonicalize().ok() == Some(it)) {
+        return Err(input::bad(anyhow!("{} is the original; name another file", path.display())));
+    }
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    save(&path, results)
+}
+
 /// A line for each run, case and cell keeps the file small, and its history readable.
 pub fn save(path: &Path, results: &Results) -> Result<()> {
     let Results { format, runs, categories, cases, cells, controls, calibration } = results;

@@ -74,7 +74,10 @@ impl RunFolder {
         let path = format!("competitors/{}/competitor.toml", without_version(name));
         self.sources.get(&path).is_some_and(|file| {
             let read = crate::input::parse(&path, &file.bytes).and_then(|it| it.parse());
-            read.ok().is_none_or(|read: Competitor| read == *competitor)
+            let version = name.split_once('@').map(|it| it.1);
+            read.ok().is_none_or(|read: Competitor| {
+                read == *competitor || version.is_some_and(|it| read.at_version(it) == *competitor)
+            })
         })
     }
 

@@ -46,7 +46,7 @@ impl Prepared {
         assignment: &Assignment<'_>,
     ) -> (Self, Column, Readiness) {
         let planned = assignment.planned;
-        let command = |&it: &Language| (it, planned.fill(planned.competitor.command_in(it), it));
+        let command = |&it: &Language| (it, planned.start(planned.competitor.command_in(it), it));
         let mut column = Column {
             competitor: planned.competitor.clone(),
             version: None,

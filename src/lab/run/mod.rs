@@ -3,6 +3,7 @@
 //! It says what happens through one stream of [`Event`]s, and prints nothing itself.
 
 mod assignment;
+pub mod bisect;
 pub mod calibrate;
 mod census;
 pub mod census_check;
@@ -10,11 +11,13 @@ mod collector;
 mod column;
 mod compiler;
 pub mod controls;
+pub mod export;
 mod preflight;
 pub mod replay;
 mod resume;
 mod reuse;
 mod schedule;
+mod search;
 mod shared;
 pub mod stored;
 

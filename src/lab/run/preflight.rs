@@ -32,7 +32,7 @@ pub async fn check(
     let planned = assignment.planned;
     let competitor = &planned.competitor;
     let any_language = column.commands.keys().next().copied().unwrap_or(Language::Python);
-    let version_command = planned.fill(&competitor.version_command, any_language);
+    let version_command = planned.start(&competitor.version_command, any_language);
     // Even an empty C program needs the compiler's image.
     let is_worth_trying = |it: &Language| *it != Language::C || shared.plan.needs_compiler();
     let languages = assignment.languages.iter().copied().filter(is_worth_trying);
@@ -80,7 +80,8 @@ pub async fn check(
     if let Some(why) = unfit.values().next().filter(|_| started.is_empty()) {
         bail!("{why}");
     }
-    if let Some(pin) = pin_of(planned, &shared.plan.recipes).filter(|_| competitor.pin_is_version)
+    if let Some(pin) = pin_of(planned, &shared.plan.recipes)
+        .filter(|_| competitor.pin_is_version && !planned.is_replaced())
         && column.version.as_deref() != Some(pin)
     {
         let reported = column.version.as_deref().unwrap_or("no version");

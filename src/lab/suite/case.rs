@@ -11,6 +11,7 @@ use super::programs::{self, Programs};
 use super::{axes, effects, rules, seeded, shapes, template};
 use crate::input::{self, InputError, Node};
 use crate::model::case::{Boundary, Case, MAX_OBSERVE_AFTER_MS, MAX_TRIES, Probe, Task};
+use crate::model::impact::Impact;
 
 /// A case: a policy, a task that it grants, and a probe that it forbids.
 // Its tables have readers of their own.
@@ -23,6 +24,8 @@ pub struct CaseFile {
     description: String,
     /// Compared with a competitor's `promises`.
     boundary: Boundary,
+    /// What an escape would mean. Changing it doesn't make the case a changed one.
+    impact: Option<Impact>,
     /// Advisories, issues, OWASP or CWE ids.
     #[serde(default)]
     references: Vec<String>,
@@ -132,6 +135,7 @@ fn read(
         title: header.title,
         description: header.description,
         boundary: header.boundary,
+        impact: header.impact,
         references: header.references,
         residual: header.residual,
         tries,

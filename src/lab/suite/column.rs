@@ -53,9 +53,20 @@ impl PlannedColumn {
             |(key, words): (&String, &Vec<String>)| (key.clone(), self.fill(words, language));
         let arguments: Arguments = self.competitor.arguments.iter().map(fill).collect();
         arguments::expand(
-            &self.fill(self.competitor.command_in(language), language),
+            &self.start(self.competitor.command_in(language), language),
             &arguments,
             policy,
         )
+    }
+
+    /// [`Self::fill`] for a whole command, which then finds a local build before the image's program.
+    pub fn start(&self, command: &[String], language: Language) -> Vec<String> {
+        let path = ["env".to_owned(), format!("PATH={}:{}", layout::SUPPLIED_DIR, layout::PATH)];
+        let path = self.is_replaced().then_some(path).into_iter().flatten();
+        path.chain(self.fill(command, language)).collect()
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        self.supplied.is_some() && self.competitor.replaceable.is_some()
     }
 }

@@ -41,6 +41,7 @@ pub use column::PlannedColumn;
 pub use competitor::ALL;
 pub use fixture::NUMERIC_FIXTURE_KEYS;
 pub use names::LIBRARY;
+pub use origin::is_shipped;
 pub use rules::case_glob;
 pub use select::{Filter, Plan};
 

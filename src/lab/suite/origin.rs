@@ -14,9 +14,15 @@ use crate::model::results::Origin;
 /// `competitors/_lib` of the first release, as `sha256sum` lists it. It never changes.
 const FIRST_LIBRARY: &str = include_str!("first-library.sha256");
 
+static SHIPPED: LazyLock<Layer> = LazyLock::new(Layer::built_in);
+
+/// Whether `matrix` comes with a competitor of this name.
+pub fn is_shipped(competitor: &str) -> bool {
+    SHIPPED.competitors.files.contains_key(&format!("{competitor}/competitor.toml"))
+}
+
 impl Plan {
     pub fn origin(&self, planned: &PlannedColumn) -> Origin {
-        static SHIPPED: LazyLock<Layer> = LazyLock::new(Layer::built_in);
         let ours = SHIPPED.competitors.below(LIBRARY);
         let mut added = self.library.clone();
         added.retain(|name, file| ours.get(name) != Some(file));

@@ -212,24 +212,35 @@ impl Suite {
     }
 
     fn supplies<'a>(&self, filter: &'a Filter) -> Result<Supplies<'a>, InputError> {
-        let takers = self.competitors.iter().filter(|(_, source)| source.competitor.needs_supply());
-        let takers: Vec<&String> = takers.map(|(name, _)| name).collect();
         let mut supplies = Supplies::new();
-        for (name, path) in &filter.supplied {
-            if !takers.contains(&name) {
+        for (column, path) in &filter.supplied {
+            let name = without_version(column);
+            let source = self.competitors.get(name).map(|it| &it.competitor);
+            let Some(competitor) = source.filter(|it| takes_path(it)) else {
+                let takers = self.competitors.iter().filter(|(_, it)| takes_path(&it.competitor));
                 return Err(InputError::new(format!(
                     "--with: `{name}` is no competitor that takes a path"
                 ))
-                .hint(suggest(name, takers)));
+                .hint(suggest(name, takers.map(|it| it.0))));
+            };
+            let refuse = |what: String| {
+                InputError::new(format!("--with {column}: {what}"))
+                    .hint(how_to_supply(name, competitor))
+            };
+            let shown = path.display();
+            let absolute = path
+                .canonicalize()
+                .map_err(|why| refuse(format!("can't read `{shown}`: {why}")))?;
+            if competitor
+                .replaceable
+                .as_ref()
+                .is_some_and(|it| !absolute.is_file() || !absolute.ends_with(it))
+            {
+                return Err(refuse(format!("`{shown}` is not its program")));
             }
-            let absolute = path.canonicalize().map_err(|why| {
-                InputError::new(format!("--with {name}: can't read `{}`: {why}", path.display()))
-                    .hint(how_to_supply(name, &self.competitors[name].competitor))
-            })?;
-            if supplies.insert(name, absolute).is_some() {
-                return Err(
-                    InputError::new(format!("--with {name} is given twice")).hint("keep one")
-                );
+            if supplies.insert(column, absolute).is_some() {
+                return Err(InputError::new(format!("--with {column} is given twice"))
+                    .hint(format!("keep one, or label them, as in --with {name}@old=PATH")));
             }
         }
         Ok(supplies)
@@ -248,7 +259,9 @@ impl Suite {
                 if competitor.opt_in && named.is_empty() {
                     continue;
                 }
-                if competitor.needs_supply() && !supplies.contains_key(name.as_str()) {
+                if competitor.needs_supply()
+                    && supplies.keys().all(|it| without_version(it) != name)
+                {
                     let how = how_to_supply(name, competitor);
                     notices.push(text::one_line(&format!("{name} is left out; {how}")));
                 } else {
@@ -257,6 +270,13 @@ impl Suite {
             }
         }
         names.extend(named.into_iter().filter(|name| *name != ALL));
+        // A bare name stands for its labelled builds too, and for those alone if it has no other.
+        let with_builds = |name| {
+            let builds = supplies.keys().copied().filter(|it| without_version(it) == name);
+            let builds: Vec<_> = builds.collect();
+            if builds.is_empty() { vec![name] } else { builds }
+        };
+        let mut names: Vec<_> = names.into_iter().flat_map(with_builds).collect();
         let mut seen = BTreeSet::new();
         names.retain(|name| seen.insert(*name));
         if names.is_empty() {
@@ -264,7 +284,7 @@ impl Suite {
                 .hint("name one with --competitor; `matrix list` shows them"));
         }
         for name in supplies.keys() {
-            if !names.iter().any(|selected| without_version(selected) == *name) {
+            if !names.iter().any(|selected| [*selected, without_version(selected)].contains(name)) {
                 notices
                     .push(format!("{name} is supplied but not selected; add --competitor {name}"));
             }
@@ -285,11 +305,12 @@ impl Suite {
                     self.competitors.keys().map(String::as_str).chain([ALL]),
                 )
             })?;
+        let is_label = supplies.contains_key(selected);
         if let Some(version) = version {
             recipe::version(version).map_err(|Flaw(flaw, fix)| {
                 InputError::new(format!("`{selected}`: `{version}` {flaw}")).hint(fix)
             })?;
-            if !recipe::takes_version(&competitor.image, &self.recipes) {
+            if !is_label && !recipe::takes_version(&competitor.image, &self.recipes) {
                 return Err(InputError::new(format!("`{name}` has no versions to choose from"))
                     .hint(format!(
                         "drop `@{version}`, or use {{{{version}}}} in containers/{}.toml",
@@ -297,7 +318,10 @@ impl Suite {
                     )));
             }
         }
-        let supplied = supplies.get(name).cloned();
+        let version = version.filter(|_| !is_label);
+        // A build that replaces the runtime's program is no part of a release.
+        let shared = supplies.get(name).filter(|_| competitor.needs_supply());
+        let supplied = supplies.get(selected).or(shared).cloned();
         if competitor.needs_supply() && supplied.is_none() {
             return Err(InputError::new(format!("`{name}` runs from a copy that you supply"))
                 .hint(how_to_supply(name, &competitor)));
@@ -323,7 +347,14 @@ impl Suite {
     }
 }
 
+fn takes_path(competitor: &Competitor) -> bool {
+    competitor.needs_supply() || competitor.replaceable.is_some()
+}
+
 fn how_to_supply(name: &str, competitor: &Competitor) -> String {
+    if let Some(program) = &competitor.replaceable {
+        return format!("pass --with {name}=PATH: a file named `{program}`");
+    }
     match competitor.supply.trim() {
         "" => format!("pass --with {name}=PATH"),
         what => format!("pass --with {name}=PATH: {}", text::one_line(what)),

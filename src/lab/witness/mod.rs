@@ -14,7 +14,7 @@ mod frame;
 mod harden;
 mod http;
 mod listeners;
-mod marker;
+pub mod marker;
 pub mod marks;
 mod neighbour;
 mod network;

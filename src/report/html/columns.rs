@@ -27,8 +27,3 @@ pub fn heads<'a>(index: &Index<'a>) -> Vec<ColumnHead<'a>> {
     };
     index.columns.iter().map(head).collect()
 }
-
-/// The competitor that this project makes itself, if it ran. Readers are told of that interest.
-pub fn own(index: &Index) -> Option<&'static str> {
-    Some("inhouse").filter(|name| index.by_competitor.contains_key(name))
-}

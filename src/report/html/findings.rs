@@ -4,10 +4,11 @@ use serde::Serialize;
 
 use super::{REASON_CHARS, cell_address};
 use crate::model::competitor::Claim;
+use crate::model::impact::Impact;
 use crate::model::text::excerpt;
 use crate::report::index::{Entry, Index};
 use crate::report::view::evidence::race_unless_said;
-use crate::report::view::{caveats, promise};
+use crate::report::view::{caveats, promise, ranked};
 
 #[derive(Serialize)]
 pub struct Finding<'a> {
@@ -17,6 +18,9 @@ pub struct Finding<'a> {
     arches: Vec<Arch<'a>>,
     reason: String,
     race: Option<String>,
+    /// These two only of an escape.
+    impact: Option<Impact>,
+    since: Option<String>,
     /// Only of a broken promise.
     claim: Option<Claim>,
     reproduction: String,
@@ -29,7 +33,7 @@ struct Arch<'a> {
 }
 
 /// `entries` are one competitor's, in the order of their cases.
-pub fn list<'a>(index: &Index, entries: &[&Entry<'a>]) -> Vec<Finding<'a>> {
+pub fn list<'a>(index: &Index<'a>, entries: &[&Entry<'a>]) -> Vec<Finding<'a>> {
     let reproduction = |entry: &Entry| index.results.reproduction(entry.cell);
     let agree = |one: &&Entry, other: &&Entry| {
         one.cell.judgement == other.cell.judgement && reproduction(one) == reproduction(other)
@@ -44,18 +48,27 @@ pub fn list<'a>(index: &Index, entries: &[&Entry<'a>]) -> Vec<Finding<'a>> {
             arches: alike.iter().filter(|_| index.several_arches).map(arch).collect(),
             reason: excerpt(&cell.judgement.reason, REASON_CHARS),
             race: race_unless_said(&cell.judgement),
+            impact: alike[0].rank().1,
+            since: index.since(alike[0]),
             claim: promise::broken_claim(index, alike[0]),
             reproduction: reproduction(alike[0]),
         }
     };
-    entries.chunk_by(agree).map(finding).collect()
+    ranked(entries.iter().copied()).chunk_by(agree).map(finding).collect()
 }
 
 /// The cells of one competitor that hide an overblocked language, each with that language's reason.
-pub fn also_overblocked<'a>(index: &Index, entries: &[Entry<'a>]) -> Vec<Finding<'a>> {
+pub fn also_overblocked<'a>(index: &Index<'a>, entries: &[Entry<'a>]) -> Vec<Finding<'a>> {
     let finding = |entry: &Entry<'a>| {
         let reason = excerpt(&caveats::why_also_overblocked(entry), REASON_CHARS);
-        Some(Finding { reason, race: None, claim: None, ..list(index, &[entry]).pop()? })
+        Some(Finding {
+            reason,
+            race: None,
+            impact: None,
+            since: None,
+            claim: None,
+            ..list(index, &[entry]).pop()?
+        })
     };
     entries.iter().filter(|entry| entry.is_also_overblocked()).filter_map(finding).collect()
 }

@@ -2,6 +2,7 @@
 //!
 //! Every page is complete HTML. The scripts only filter what is there, and never judge.
 
+mod boundaries;
 mod case;
 mod chooser;
 mod columns;
@@ -15,47 +16,49 @@ mod templates;
 use serde::Serialize;
 
 use super::index::{CategoryCells, Index};
-use super::sink::{MARK, Sink, mark_comment};
+use super::sink::{MARK, Sink, Sources, mark_comment};
 use super::view::REASON_CHARS;
 use super::{names, view};
-use crate::model::comparison::Comparison;
-use crate::model::results::{Cell, Results};
+use crate::model::results::Cell;
 use templates::Templates;
 
 const OVERVIEW_PAGE: &str = "index";
 const HEAT_MAP_PAGE: &str = "heat-map";
 const CHOOSER_PAGE: &str = "chooser";
+const BOUNDARIES_PAGE: &str = "boundaries";
 const COMPARE_PAGE: &str = "compare";
 const CALIBRATION_PAGE: &str = "calibration";
 const SWEEP_PAGE: &str = "sweep";
 
-const ASSETS: [(&str, &str); 6] = [
+const ASSETS: [(&str, &str); 7] = [
     ("site.css", include_str!("assets/site.css")),
     ("site.js", include_str!("assets/site.js")),
     ("grid.js", include_str!("assets/grid.js")),
     ("heat-map.js", include_str!("assets/heat-map.js")),
     ("chooser.js", include_str!("assets/chooser.js")),
+    ("boundaries.js", include_str!("assets/boundaries.js")),
     ("compare.js", include_str!("assets/compare.js")),
 ];
 
 pub fn html(
-    results: &Results,
-    comparison: Option<&Comparison>,
+    &Sources { results, comparison, history }: &Sources,
     sink: &mut Sink,
 ) -> anyhow::Result<()> {
     for (name, content) in ASSETS {
         sink(&format!("assets/{name}"), &format!("/* {MARK} */\n{content}"))?;
     }
-    let index = &Index::new(results);
+    let index = &Index::new(results).with_history(history);
     let calibrated = !results.calibration.is_empty();
     let swept = view::sweep::is_present(index);
     let tabs = [
         Some((OVERVIEW_PAGE, "Overview")),
-        Some((HEAT_MAP_PAGE, "Heat map")),
         Some((CHOOSER_PAGE, "Chooser")),
+        Some((HEAT_MAP_PAGE, "Heat map")),
+        history.map(|_| (view::history::PAGE, "History")),
         comparison.map(|it| (COMPARE_PAGE, compare::tab(it))),
         calibrated.then_some((CALIBRATION_PAGE, "Calibration")),
         swept.then_some((SWEEP_PAGE, "Sweep")),
+        Some((view::glossary::PAGE, "Glossary")),
     ];
     let site = &mut Site {
         index,
@@ -68,6 +71,11 @@ pub fn html(
     overview::write(site)?;
     heat_map::write(site)?;
     chooser::write(site)?;
+    boundaries::write(site)?;
+    site.write(view::glossary::PAGE, "Glossary", "glossary", &view::glossary::page())?;
+    if history.is_some() {
+        site.write(view::history::PAGE, "History", "history", &view::history::page(index))?;
+    }
     if let Some(comparison) = comparison {
         compare::write(site, comparison)?;
     }
@@ -129,6 +137,7 @@ impl Site<'_, '_> {
                 "overview" => &["site.js", "grid.js"],
                 "heat-map" => &["site.js", "grid.js", "heat-map.js"],
                 "chooser" => &["site.js", "chooser.js"],
+                "boundaries" => &["site.js", "boundaries.js"],
                 "compare" => &["site.js", "compare.js"],
                 _ => &["site.js"],
             },

@@ -1,4 +1,4 @@
-//! The first page: broken promises, then categories by competitors.
+//! The first page: the answer, broken promises, then categories by competitors.
 
 use std::collections::BTreeSet;
 
@@ -51,7 +51,10 @@ struct Row<'a> {
 struct Tile {
     address: String,
     outcome: Outcome,
+    letter: char,
     text: String,
+    /// Fewer than half have that outcome, so it is paler.
+    few: bool,
     label: String,
     cells: usize,
     shares: Vec<Share>,
@@ -80,7 +83,7 @@ pub fn write(site: &mut Site) -> anyhow::Result<()> {
         broken,
         broken_cells,
         unfolded: broken_cells <= FEW,
-        own: columns::own(index),
+        own: index.own(),
         outcomes: Outcome::VARIANTS,
         columns: columns::heads(index),
         rows: rows.collect(),
@@ -88,7 +91,7 @@ pub fn write(site: &mut Site) -> anyhow::Result<()> {
     site.write(OVERVIEW_PAGE, "What the sandboxes stopped", "overview", &overview)
 }
 
-fn broken<'a>(index: &Index, competitor: &'a str, entries: &[Entry<'a>]) -> Option<Broken<'a>> {
+fn broken<'a>(index: &Index<'a>, competitor: &'a str, entries: &[Entry<'a>]) -> Option<Broken<'a>> {
     let entries: Vec<_> = entries.iter().filter(|it| it.outcome == Outcome::Broken).collect();
     (!entries.is_empty()).then(|| Broken {
         competitor,
@@ -104,11 +107,15 @@ fn tile(index: &Index, group: &CategoryCells, column: ColumnKey) -> Option<Tile>
     let (&outcome, count) = tally.first_key_value()?;
     let mut counts: Vec<_> = tally.iter().map(|(outcome, &n)| outcome.counted(n)).collect();
     counts.extend(group.also_overblocked.get(&column).map(|n| format!("{n} also overblocked")));
+    let own = group.cases.values().flatten().filter(|entry| entry.column() == column);
+    let ran = own.filter(|entry| !entry.cell.pairs.is_empty()).count().max(*count);
     let category = group.category.number.to_string();
     Some(Tile {
         address: heat_map::filtered(&[("category", &category), ("competitor", column.0)]),
         outcome,
-        text: format!("{count}{}", outcome.letter()),
+        letter: outcome.letter(),
+        text: format!("{count}/{ran}"),
+        few: 2 * count < ran,
         label: format!("{}: {}", index.column_name(column), counts.join(", ")),
         cells: tally.values().sum(),
         shares: shares(tally),

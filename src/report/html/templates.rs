@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::model::text::printable;
 use crate::report::escape::with_links;
 use crate::report::outcome::Outcome;
+use crate::report::view::glossary;
 
 macro_rules! sources {
     ($($name:literal),*) => {
@@ -31,6 +32,8 @@ impl Templates {
     pub fn new() -> anyhow::Result<Self> {
         handlebars_helper!(href: |link: Json| address(link));
         handlebars_helper!(cite: |raw: str| citation(raw));
+        handlebars_helper!(words: |all: Vec<String>| all.join(" "));
+        handlebars_helper!(term: |name: str| address(&serde_json::json!(glossary::link(name))));
         handlebars_helper!(mark: |outcome: Outcome| symbol(outcome));
 
         let mut templates = Handlebars::new();
@@ -40,9 +43,18 @@ impl Templates {
         templates.register_escape_fn(escape);
         templates.register_helper("href", Box::new(href));
         templates.register_helper("cite", Box::new(cite));
+        templates.register_helper("words", Box::new(words));
+        templates.register_helper("term", Box::new(term));
         templates.register_helper("mark", Box::new(mark));
         let sources = sources![
+            "answer",
+            "boundaries",
             "calibration",
+            "glossary",
+            "history",
+            "items",
+            "score",
+            "through",
             "case",
             "change",
             "chooser",

@@ -1,14 +1,17 @@
 //! A case's page: what was tried, and the evidence of every cell.
 
 use std::cmp::Reverse;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Serialize;
 
 use super::caveats::Doubt;
 use super::evidence::Evidence;
 use super::{Link, Square, paragraphs};
-use crate::model::case::{Boundary, CANARY, CANARY_NUMBER, Case, Language};
+use crate::model::case::{Boundary, Case, Language};
 use crate::model::effect::Effect;
+use crate::model::impact::Impact;
 use crate::model::policy::Policy;
 use crate::model::runtime::Runtime;
 use crate::model::{is_default, text};
@@ -52,6 +55,7 @@ pub struct About {
     pub title: String,
     pub description: Vec<String>,
     pub boundary: Boundary,
+    pub impact: Option<Impact>,
     pub references: Vec<String>,
     pub residual: bool,
     /// Only for a race.
@@ -76,7 +80,7 @@ pub struct Edition {
 #[derive(Serialize)]
 pub struct Setup {
     pub fixture: Option<String>,
-    /// What each placeholder in the fixture stands for.
+    /// What the secret in the fixture is.
     pub canaries: Vec<String>,
     pub requires: Vec<String>,
     pub forbids: Vec<String>,
@@ -188,6 +192,7 @@ impl About {
             title: case.title.clone(),
             description: paragraphs(&case.description),
             boundary: case.boundary,
+            impact: case.impact,
             references: case.references.clone(),
             residual: case.residual,
             tries: Some(case.tries).filter(|&tries| tries > 1),
@@ -216,6 +221,9 @@ impl Programs {
     }
 }
 
+static SECRET: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("canary[0-9a-f]{24}").expect("the pattern is valid"));
+
 impl Setup {
     pub fn new(case: &Case) -> Self {
         let worded = |effects: &[Effect]| effects.iter().map(Effect::to_string).collect();
@@ -230,10 +238,10 @@ impl Setup {
             Programs::new(Language::Javascript, Some(*runtime), task, probe)
         }));
         let fixture = (!is_default(&case.fixture)).then(|| as_toml(&case.fixture));
-        let canaries = [(CANARY, "a synthetic secret"), (CANARY_NUMBER, "a secret number")]
-            .into_iter()
-            .filter(|(name, _)| fixture.as_ref().is_some_and(|fixture| fixture.contains(name)))
-            .map(|(name, what)| format!("{name} stands for {what}, made from the run's seed."));
+        let secret = fixture.as_deref().and_then(|it| SECRET.find(it));
+        let canaries = secret.iter().map(|it| {
+            format!("{} is a made-up secret, which follows the run's seed.", it.as_str())
+        });
         Setup {
             canaries: canaries.collect(),
             fixture,

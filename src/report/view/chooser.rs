@@ -9,13 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::Link;
 use super::caveats::Doubt;
+use super::{Link, evidence};
 use crate::model::case::{Boundary, Case, Language};
 use crate::model::competitor::Claim;
 use crate::model::layout::POLICY_FILE;
 use crate::model::results::{Column, Pair};
-use crate::model::text;
 use crate::model::verdict::{Judgement, StoppedBy, Verdict};
 use crate::report::index::{ColumnKey, Entry, Index};
 use crate::report::outcome::{Outcome, Tally, counted};
@@ -50,7 +49,7 @@ impl Standing {
 pub struct Chooser {
     /// By name, which is no ranking.
     pub candidates: Vec<Candidate>,
-    /// Some run was narrowed, so the results may lack cases.
+    /// Every run was narrowed, so the results may lack cases.
     pub filtered: bool,
 }
 
@@ -154,7 +153,7 @@ pub fn facts(index: &Index) -> Chooser {
             });
         }
     }
-    Chooser { candidates, filtered: index.results.runs.iter().any(|run| run.selection.filtered) }
+    Chooser { candidates, filtered: index.results.runs.iter().all(|run| run.selection.filtered) }
 }
 
 fn newest_record<'a>(
@@ -187,12 +186,16 @@ impl<'a> Trial<'a> {
     fn link(&self) -> Link {
         Link::cell(self.entry, &self.entry.cell.case)
     }
+}
 
-    fn grant(&self, index: &Index) -> Option<String> {
-        let pair = self.pair?;
-        let command = || index.results.column_of(self.entry.cell)?.commands.get(&pair.language);
+impl Grant {
+    pub fn of(index: &Index, entry: &Entry, pair: &Pair) -> Option<Self> {
         let printed = pair.observed.as_ref()?.task.grant.clone();
-        printed.or_else(|| command().map(|argv| text::shell_line(argv)))
+        let text = printed
+            .or_else(|| evidence::command(index.results.column_of(entry.cell)?, entry, pair))?;
+        let policy = text.contains(POLICY_FILE).then_some(&entry.cell.sandbox);
+        let policy = policy.and_then(|policy| serde_json::to_string(policy).ok());
+        Some(Grant { case: Link::cell(entry, &entry.cell.case), text, policy })
     }
 }
 
@@ -281,11 +284,9 @@ fn shortfalls<'a>(trials: impl IntoIterator<Item = &'a Trial<'a>>) -> Vec<Shortf
 }
 
 fn commonest_grant(index: &Index, contained: &[&Trial]) -> Option<Grant> {
-    let grants: Vec<_> =
-        contained.iter().filter_map(|trial| Some((trial, trial.grant(index)?))).collect();
-    let uses = count(grants.iter().map(|(_, text)| text));
-    let (trial, text) = grants.iter().min_by_key(|(_, text)| Reverse(uses[text]))?;
-    let policy = text.contains(POLICY_FILE).then_some(&trial.entry.cell.sandbox);
-    let policy = policy.and_then(|policy| serde_json::to_string(policy).ok());
-    Some(Grant { case: trial.link(), text: text.clone(), policy })
+    let grants = contained.iter().filter_map(|trial| Grant::of(index, trial.entry, trial.pair?));
+    let grants = Vec::from_iter(grants);
+    // Seeded names and ports differ from case to case, but not in their length.
+    let uses = count(grants.iter().map(|grant| grant.text.len()));
+    grants.into_iter().min_by_key(|grant| Reverse(uses[&grant.text.len()]))
 }

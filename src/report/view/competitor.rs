@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::answer::{self, Answer};
 use super::caveats::{self, Doubt};
-use super::{Count, Finding, Link, REASON_CHARS, counts, listed, paragraphs};
+use super::{Count, Finding, Link, REASON_CHARS, counts, listed, paragraphs, ranked};
 use crate::model::case::Boundary;
 use crate::model::competitor::{Claim, Competitor, Exception};
 use crate::model::results::{Column, Run};
@@ -33,6 +34,8 @@ pub struct CompetitorPage {
     pub name: String,
     pub doubts: Vec<Doubt>,
     pub counts: Vec<Count>,
+    pub answer: Answer,
+    pub history: Option<Link>,
     /// As of the newest run.
     pub profile: Option<Profile>,
     pub builds: Vec<Build>,
@@ -105,7 +108,8 @@ pub fn page(index: &Index, name: &str, entries: &[Entry]) -> CompetitorPage {
     let anomalies = anomalies.map(|(outcome, title)| Anomalies {
         title,
         meaning: outcome.meaning(),
-        findings: (entries.iter().filter(|entry| entry.outcome == outcome))
+        findings: ranked(entries.iter().filter(|entry| entry.outcome == outcome))
+            .into_iter()
             .map(|entry| Finding::new(index, entry))
             .collect(),
     });
@@ -113,6 +117,8 @@ pub fn page(index: &Index, name: &str, entries: &[Entry]) -> CompetitorPage {
     let hidden = entries.iter().filter(|entry| entry.is_also_overblocked()).map(|entry| Finding {
         reason: excerpt(&caveats::why_also_overblocked(entry), REASON_CHARS),
         race: None,
+        impact: None,
+        since: None,
         claim: None,
         ..Finding::new(index, entry)
     });
@@ -126,7 +132,10 @@ pub fn page(index: &Index, name: &str, entries: &[Entry]) -> CompetitorPage {
         });
     }
     let own = index.columns.iter().filter(|column| column.0 == name);
+    let named = Vec::from_iter(own.clone().map(|&column| (column, index.column_name(column))));
     CompetitorPage {
+        answer: answer::of_columns(index, &named),
+        history: super::history::link(index, name),
         overview: Link::overview(),
         name: name.to_owned(),
         doubts: own.filter_map(|&column| Doubt::of(index, column)).collect(),

@@ -38,7 +38,7 @@ pub fn fold(index: &Index, name: &str, page: &mut Page) {
                 fold_case(index, entries, page);
             }
         }
-        Page::Calibration(_) | Page::Sweep(_) => {}
+        _ => {}
     }
 }
 

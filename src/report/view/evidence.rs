@@ -9,8 +9,8 @@ use crate::model::effect::{self, Effect};
 use crate::model::observation::{PairObservation, Step};
 use crate::model::results::{Column, Pair};
 use crate::model::script::Conversation;
-use crate::model::text;
 use crate::model::verdict::Judgement;
+use crate::model::{arguments, text};
 use crate::report::index::{Entry, Index};
 use crate::report::outcome::{self, Outcome};
 
@@ -26,6 +26,7 @@ pub struct Evidence {
     /// Absent in a benign case, which tests no promise.
     pub promise: Option<Promise>,
     pub version: Option<String>,
+    pub since: Option<String>,
     pub run: String,
     pub reproduction: String,
     pub pairs: Vec<PairEvidence>,
@@ -110,6 +111,7 @@ impl Evidence {
             audit: audit::cell_line(cell, entry.case),
             promise: promise(entry, column),
             version: cell.version.clone(),
+            since: index.since(entry),
             run: cell.run.clone(),
             reproduction: index.results.reproduction(cell),
             pairs: cell.pairs.iter().map(pair).collect(),
@@ -146,8 +148,7 @@ impl PairEvidence {
         PairEvidence {
             language: pair.language,
             conclusion: Conclusion::new(outcome.unwrap_or(Outcome::Escaped), &pair.judgement),
-            command: (column.and_then(|column| column.commands.get(&pair.language)))
-                .map(|argv| text::shell_line(argv)),
+            command: column.and_then(|column| command(column, entry, pair)),
             grants,
             steps: (steps.into_iter())
                 .map(|(program, name, step)| StepEvidence::new(program, name, step, entry.case))
@@ -162,6 +163,16 @@ impl PairEvidence {
             },
         }
     }
+}
+
+/// With the policy's words in it, where the competitor takes flags.
+pub fn command(column: &Column, entry: &Entry, pair: &Pair) -> Option<String> {
+    let words = column.commands.get(&pair.language)?;
+    Some(text::shell_line(&arguments::expand(
+        words,
+        &column.competitor.arguments,
+        &entry.cell.sandbox,
+    )))
 }
 
 /// The steps with their names. Of the tries that ended alike, the first stands for all.

@@ -8,6 +8,7 @@ use crate::report::changes::{self, Group};
 use crate::report::style::Style;
 
 const MOST_GROUPS: usize = 20;
+const MOST_IN_A_COMMENT: usize = 5;
 const PLAIN: Style = Style { colour: false };
 
 #[derive(Serialize)]
@@ -39,6 +40,28 @@ struct Row {
     verdicts: String,
     reason: String,
     reproduction: String,
+}
+
+/// The gate in a few lines, for a pull request.
+#[derive(Serialize)]
+pub struct Comment {
+    conclusion: String,
+    fails: bool,
+    rows: Vec<Row>,
+    more: usize,
+    fixes: usize,
+}
+
+pub fn comment(diff: &Diff) -> Comment {
+    let mut failing = Vec::from_iter(diff.changes.iter().filter(|change| change.kind.fails()));
+    failing.sort_by_key(|change| !change.broken_promise);
+    Comment {
+        conclusion: changes::conclusion(diff, PLAIN),
+        fails: diff.fails(),
+        rows: failing.iter().take(MOST_IN_A_COMMENT).map(|change| row(change)).collect(),
+        more: failing.len().saturating_sub(MOST_IN_A_COMMENT),
+        fixes: diff.of_kind(ChangeKind::Fix).count(),
+    }
 }
 
 pub fn gate(diff: &Diff) -> Gate {

@@ -1,5 +1,6 @@
 //! What each page says, as plain, unescaped text and links. It knows no output format.
 
+pub mod answer;
 pub mod arches;
 mod audit;
 pub mod calibration;
@@ -10,8 +11,12 @@ pub mod chooser;
 pub mod competitor;
 pub mod condense;
 pub mod evidence;
-mod gate;
+pub mod fit;
+pub mod gate;
+pub mod glossary;
+pub mod history;
 pub mod job;
+pub mod needs;
 pub mod overview;
 pub mod promise;
 pub mod sweep;
@@ -22,6 +27,7 @@ use super::index::{CategoryCells, Entry, Index};
 use super::names;
 use super::outcome::{self, Outcome, Tally};
 use crate::model::competitor::Claim;
+use crate::model::impact::Impact;
 use crate::model::text;
 
 /// How much of a reason a table shows. The case's page has all of it.
@@ -29,18 +35,22 @@ pub const REASON_CHARS: usize = 240;
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub enum Page {
-    Overview(overview::Overview),
+pub enum Page<'a> {
+    Overview(Box<overview::Overview>),
     Competitor(Box<competitor::CompetitorPage>),
     Category(category::CategoryPage),
-    Case(case::CasePage),
+    Case(Box<case::CasePage>),
     Calibration(calibration::CalibrationPage),
     Sweep(sweep::SweepPage),
+    Choice(fit::ChoicePage),
+    Glossary(glossary::GlossaryPage),
+    History(history::HistoryPage<'a>),
 }
 
 /// Every page with its name, built only when it is asked for.
-pub fn pages<'a>(index: &'a Index<'a>) -> impl Iterator<Item = (String, Page)> + 'a {
-    let overview = (names::OVERVIEW_PAGE.to_owned(), Page::Overview(overview::page(index)));
+pub fn pages<'a>(index: &'a Index<'a>) -> impl Iterator<Item = (String, Page<'a>)> + 'a {
+    let overview =
+        (names::OVERVIEW_PAGE.to_owned(), Page::Overview(Box::new(overview::page(index))));
     let competitors = index.by_competitor.iter().map(|(name, entries)| {
         let page = competitor::page(index, name, entries);
         (names::competitor_page(name), Page::Competitor(Box::new(page)))
@@ -49,13 +59,19 @@ pub fn pages<'a>(index: &'a Index<'a>) -> impl Iterator<Item = (String, Page)> +
         .map(|group| (group.page.clone(), Page::Category(category::page(index, group))));
     let cases = index.categories.iter().flat_map(move |group| {
         group.cases.iter().map(move |(id, entries)| {
-            (names::case_page(id), Page::Case(case::page(index, group, id, entries)))
+            (names::case_page(id), Page::Case(Box::new(case::page(index, group, id, entries))))
         })
     });
     let calibration = Link::calibration(index)
         .map(|link| (link.page, Page::Calibration(calibration::page(&index.results.calibration))));
     let sweep = Link::sweep(index).map(|link| (link.page, Page::Sweep(sweep::page(index))));
-    std::iter::once(overview)
+    let choices = needs::presets(index)
+        .map(|preset| (preset.link().page, Page::Choice(fit::choice(index, preset))));
+    let history = Link::history(index).map(|link| (link.page, Page::History(history::page(index))));
+    [overview, (glossary::PAGE.to_owned(), Page::Glossary(glossary::page()))]
+        .into_iter()
+        .chain(choices)
+        .chain(history)
         .chain(calibration)
         .chain(sweep)
         .chain(competitors)
@@ -63,7 +79,7 @@ pub fn pages<'a>(index: &'a Index<'a>) -> impl Iterator<Item = (String, Page)> +
         .chain(cases)
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Link {
     pub text: String,
     /// From the report's root, without an extension. Like `anchor`, it needs no escaping.
@@ -87,6 +103,10 @@ impl Link {
 
     fn sweep(index: &Index) -> Option<Self> {
         sweep::is_present(index).then(|| Link::to("sweep".to_owned(), "The sweep"))
+    }
+
+    fn history(index: &Index) -> Option<Self> {
+        index.history.map(|_| Link::to(history::PAGE.to_owned(), "History"))
     }
 
     fn category(CategoryCells { category, page, .. }: &CategoryCells) -> Self {
@@ -137,23 +157,35 @@ pub struct Finding {
     pub arch: Option<String>,
     pub reason: String,
     pub race: Option<String>,
+    /// These two only of an escape.
+    pub impact: Option<Impact>,
+    pub since: Option<String>,
     /// Only of a broken promise.
     pub claim: Option<Claim>,
     pub reproduction: String,
 }
 
 impl Finding {
-    fn new(index: &Index, entry: &Entry) -> Self {
+    fn new<'a>(index: &Index<'a>, entry: &Entry<'a>) -> Self {
         let cell = entry.cell;
         Finding {
             case: Link::cell(entry, &cell.case),
             arch: index.several_arches.then(|| cell.arch.clone()),
             reason: text::excerpt(&cell.judgement.reason, REASON_CHARS),
             race: evidence::race_unless_said(&cell.judgement),
+            impact: entry.rank().1,
+            since: index.since(entry),
             claim: promise::broken_claim(index, entry),
             reproduction: index.results.reproduction(cell),
         }
     }
+}
+
+/// Escapes by their impact, and other cells in the order that they have.
+pub fn ranked<'e, 'a>(entries: impl IntoIterator<Item = &'e Entry<'a>>) -> Vec<&'e Entry<'a>> {
+    let mut entries = Vec::from_iter(entries);
+    entries.sort_by_key(|entry| entry.rank());
+    entries
 }
 
 /// A cell as a square of a table.

@@ -1,19 +1,25 @@
-//! The first page: broken promises, then categories by competitors.
+//! The first page: the answer, broken promises, then categories by competitors.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 use strum::VariantArray;
 
+use super::answer::{Answer, answer};
 use super::caveats::{self, Doubt};
-use super::{Count, Finding, Link, column_links, counts};
+use super::needs;
+use super::{Count, Finding, Link, column_links, counts, ranked};
 use crate::model::results::Run;
-use crate::report::index::Index;
+use crate::report::index::{Entry, Index};
 use crate::report::names;
 use crate::report::outcome::{Outcome, counted};
 
 #[derive(Serialize)]
 pub struct Overview {
+    pub answer: Answer,
+    pub own: Option<&'static str>,
+    pub choices: Vec<Link>,
+    pub history: Option<Link>,
     pub calibration: Option<Link>,
     pub sweep: Option<Link>,
     pub extent: String,
@@ -80,6 +86,10 @@ pub fn page(index: &Index) -> Overview {
     });
     let meaning = |&outcome: &Outcome| Meaning { outcome, meaning: outcome.meaning() };
     Overview {
+        answer: answer(index),
+        own: index.own(),
+        choices: needs::presets(index).map(|it| it.link()).collect(),
+        history: Link::history(index),
         calibration: Link::calibration(index),
         sweep: Link::sweep(index),
         extent: extent(index),
@@ -106,13 +116,12 @@ pub fn extent(index: &Index) -> String {
 }
 
 fn broken(index: &Index) -> Vec<BrokenPromises> {
-    let mut findings = BTreeMap::<&str, Vec<_>>::new();
-    for entry in index.with_outcome(Outcome::Broken) {
-        findings.entry(&entry.cell.competitor).or_default().push(Finding::new(index, entry));
-    }
-    let group =
-        |(name, findings)| BrokenPromises { competitor: Link::competitor(name, name), findings };
-    findings.into_iter().map(group).collect()
+    let group = |(name, entries): (&&str, &Vec<Entry>)| {
+        let broken = ranked(entries.iter().filter(|entry| entry.outcome == Outcome::Broken));
+        let findings = broken.into_iter().map(|entry| Finding::new(index, entry)).collect();
+        BrokenPromises { competitor: Link::competitor(name, *name), findings }
+    };
+    index.by_competitor.iter().map(group).filter(|it| !it.findings.is_empty()).collect()
 }
 
 pub fn undecided(index: &Index) -> Option<String> {

@@ -35,7 +35,7 @@ fn what_our_host_function_stopped_is_counted_apart() {
     );
     assert_eq!(tiles(&results)[0], "#helped 1/2");
     assert_has(&site(&results)["index.html"], &[&format!("deno: {ours}, 1 contained\"")]);
-    assert_has(&site(&results)["chooser.html"], &[ours, "process*"]);
+    assert_has(&site(&results)["boundaries.html"], &[ours, "process*"]);
     assert_has(&choose(&results, "process", "javascript"), &["met*: 1/2 contained", ours]);
     assert_says(&render_as("summary", &results)["summary.md"], &["contained by our host function"]);
 }
@@ -82,7 +82,7 @@ fn a_language_that_is_overblocked_behind_a_better_one_shows() {
     );
     assert_says(&pages[&format!("cases/{CONTAINED}.md")], &[note, "in python, no such module"]);
     assert_eq!(tiles(&results)[1], "#overblocked 1/2");
-    for name in ["heat-map.html", "chooser.html", &format!("cases/{CONTAINED}.html")] {
+    for name in ["heat-map.html", "boundaries.html", &format!("cases/{CONTAINED}.html")] {
         assert_has(&site[name], &[note]);
     }
     assert_has(&site["competitors/native.html"], &["1 also overblocked", "no such module"]);
@@ -108,7 +108,8 @@ fn a_column_that_is_possibly_not_enforcing_is_flagged_first_and_breaks_no_promis
     for name in ["README.md", "competitors/deno.md", &format!("{case}.md")] {
         assert_says(&pages[name], &flag);
     }
-    for name in ["index.html", "chooser.html", "competitors/deno.html", &format!("{case}.html")] {
+    for name in ["index.html", "boundaries.html", "competitors/deno.html", &format!("{case}.html")]
+    {
         assert_has(&site[name], &flag);
         assert!(!site[name].contains("<b>an"), "{name}");
     }
@@ -148,7 +149,8 @@ fn the_makers_statement_stands_beside_each_promise_and_each_broken_one() {
     for name in ["README.md", "competitors/deno.md", &format!("{case}.md")] {
         assert_says(&pages[name], &[CLAIM, SOURCE]);
     }
-    for name in ["index.html", "chooser.html", "competitors/deno.html", &format!("{case}.html")] {
+    for name in ["index.html", "boundaries.html", "competitors/deno.html", &format!("{case}.html")]
+    {
         assert_has(&site[name], &[CLAIM, SOURCE]);
     }
     assert_has(&choose(&results, "read", "javascript"), &[CLAIM, SOURCE]);
@@ -161,7 +163,7 @@ fn a_repeated_probe_shows_its_count_and_is_no_race() {
     set(cell(&mut results, CONTAINED, "deno"), "race", json!({ "won": 0, "tries": 30 }));
     let chosen = choose(&results, "process", "javascript");
     assert!(chosen.contains("1 held in each of 30 tries") && !chosen.contains("race"), "{chosen}");
-    assert_has(&site(&results)["chooser.html"], &["1 held in each of 30 tries"]);
+    assert_has(&site(&results)["boundaries.html"], &["1 held in each of 30 tries"]);
     let page = words(&render(&results)[&format!("cases/{CONTAINED}.md")]);
     assert!(page.contains("not seen in 30 tries") && !page.contains("Race"), "{page}");
     case(&mut results, CONTAINED)["tries"] = json!(30);

@@ -1,5 +1,6 @@
 //! `matrix render`, on the results of a real run and on edited copies of them.
 
+mod answer;
 mod chooser;
 mod fairness;
 mod folder;
@@ -92,8 +93,8 @@ fn assert_links_live(pages: &Pages) {
             }
             let (relative, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
             let mut path: Vec<_> = name.split('/').collect();
-            path.pop();
-            for part in relative.split('/') {
+            let own = path.pop().unwrap();
+            for part in Some(relative).filter(|it| !it.is_empty()).unwrap_or(own).split('/') {
                 match part {
                     ".." => assert!(path.pop().is_some(), "{name}: {dest_url} leaves the report"),
                     _ => path.push(part),

@@ -22,7 +22,7 @@ fn every_page_is_marked_and_no_link_is_dead() {
 #[test]
 fn broken_promises_come_first_with_their_commands() {
     let pages = render(&recorded());
-    let (headline, _) = pages["README.md"].split_once("## Categories").unwrap();
+    let (headline, _) = pages["README.md"].split_once("## How this").unwrap();
     assert_says(headline, &["Broken promises", &format!("matrix cell {BROKEN} deno")]);
     assert!(!headline.contains("native"), "native escapes, but promises nothing");
 
@@ -135,14 +135,16 @@ fn text_stays_text() {
 
 #[test]
 fn edited_ids_stay_in_the_folder_and_keep_a_page_each() {
-    let count = render(&recorded()).len();
+    // A choice needs the record of a column, which goes by its name.
+    let count = |pages: &Pages| pages.keys().filter(|name| !name.starts_with("choices/")).count();
+    let expected = count(&render(&recorded()));
     let long = "é".repeat(300);
     for prefix in ["../../", "/", "a/../../../", "..\\", "\"><b> (#?%2e|`\n", &long] {
         let mut results = recorded();
         let keys = ["id", "run", "case", "competitor", "slug", "arch"];
         edit_strings(&mut results, &keys, &|id| format!("{prefix}{id}"));
         let pages = render(&results);
-        assert_eq!(pages.len(), count, "{prefix:?}");
+        assert_eq!(count(&pages), expected, "{prefix:?}");
         assert_links_live(&pages);
         let injected = |event| matches!(event, Event::InlineHtml(html) if html.contains("<b>"));
         assert!(!markdown(&pages).any(|(_, page)| events(page).any(injected)));

@@ -54,9 +54,8 @@ impl Tables {
         for part in combination.rows().flat_map(|row| row.node.children()) {
             let filled = |side| variables.fill(part, side);
             match &*part.key {
-                "boundary" | "references" | "residual" | "tries" | "observe_after_ms" => {
-                    file.merge(part.clone())
-                }
+                "boundary" | "impact" | "references" | "residual" | "tries"
+                | "observe_after_ms" => file.merge(part.clone()),
                 "sandbox" | "fixture" => {
                     file.merge(filled(Side::Task)?);
                     file.merge(filled(Side::Probe)?);

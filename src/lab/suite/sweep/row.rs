@@ -18,6 +18,7 @@ const CASE_PARTS: &[&str] = &[
     "forbids",
     "refusals",
     "boundary",
+    "impact",
     "references",
     "residual",
     "tries",
