@@ -1,16 +1,19 @@
 //! The sandbox's first process: it restricts itself, reports in, starts the command and reaps.
 //! When it exits, the kernel ends every other process in the sandbox.
 
+use std::ffi::{CStr, CString, NulError, OsString};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use nix::errno::Errno;
 use nix::fcntl::OFlag;
-use nix::sys::signal::SigSet;
+use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
+use nix::sys::signal::{SigSet, Signal};
 use nix::sys::stat::Mode;
 use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -25,6 +28,7 @@ use super::{restrict, syscalls};
 /// The hidden subcommand. Its arguments are the channel's descriptor and the command's stderr.
 pub const INIT_COMMAND: &str = "__sandbox";
 pub const FAILED: u8 = 125;
+const SHELL: &CStr = c"/bin/sh";
 
 pub fn main() -> ExitCode {
     let descriptors: Vec<RawFd> =
@@ -81,18 +85,46 @@ fn serve(channel: &mut Channel, orders: &Orders, is_direct: bool) -> io::Result<
     }
 }
 
-fn start(orders: &Orders, release: Release) -> Result<Child> {
+fn start(orders: &Orders, release: Release) -> Result<nix::unistd::Pid> {
     // It may hold all of the user's variables. Until now, the outside had to be able to look into it.
     nix::sys::prctl::set_dumpable(false)?;
     if !release.may_use_unix_sockets {
         syscalls::deny_unix_sockets()?;
     }
-    let mut command = Command::new(&orders.program);
-    command.arg0(&orders.arguments[0]).args(&orders.arguments[1..]);
-    command.env_clear().envs(orders.environment.iter().cloned()).current_dir(&orders.directory);
-    // SAFETY: this process has one thread.
-    unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
-    Ok(command.spawn()?)
+    std::env::set_current_dir(&orders.directory)?;
+    let program = CString::new(orders.program.as_bytes())?;
+    let mut arguments = c_strings(orders.arguments.iter().cloned())?;
+    let variables =
+        orders.environment.iter().map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
+    let variables = c_strings(variables)?;
+    match spawn(&program, &arguments, &variables) {
+        // As a shell takes a script with no `#!` line.
+        Err(Errno::ENOEXEC) => {
+            arguments.splice(..1, [SHELL.into(), program]);
+            spawn(SHELL, &arguments, &variables)
+        }
+        started => started,
+    }
+    .map_err(|why| io::Error::from(why).into())
+}
+
+fn c_strings(words: impl Iterator<Item = OsString>) -> Result<Vec<CString>, NulError> {
+    words.map(|word| CString::new(word.into_vec())).collect()
+}
+
+/// `Command` could clear the signal mask only after a fork, which copies this process for nothing.
+fn spawn(
+    program: &CStr,
+    arguments: &[CString],
+    variables: &[CString],
+) -> nix::Result<nix::unistd::Pid> {
+    let mut settings = PosixSpawnAttr::init()?;
+    settings.set_sigmask(&SigSet::empty())?;
+    settings.set_sigdefault(&Signal::SIGPIPE.into())?;
+    settings.set_flags(
+        PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
+    )?;
+    posix_spawn(program, &PosixSpawnFileActions::init()?, &settings, arguments, variables)
 }
 
 fn prepare(orders: &Orders, socket_source: OwnedFd, is_direct: bool) -> Result<(Handles, u8)> {

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitStatus};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -35,8 +35,8 @@ impl Parent {
     }
 
     /// Returns the command's status.
-    pub fn attend(mut self, command: Child) -> io::Result<u8> {
-        let (command, mut ended) = (Pid::from_raw(command.id() as i32), None);
+    pub fn attend(mut self, command: Pid) -> io::Result<u8> {
+        let mut ended = None;
         let mut has_source = true;
         loop {
             self.pass_signals_on(command)?;

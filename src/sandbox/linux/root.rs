@@ -117,8 +117,8 @@ impl Builder {
         Ok(builder)
     }
 
-    fn find(&self, path: &Path) -> Result<OwnedFd> {
-        open_exactly(&self.root, &Path::new(".").join(path.strip_prefix("/")?))
+    fn find(&self, path: &Path) -> rustix::io::Result<OwnedFd> {
+        open_exactly(&self.root, &Path::new(".").join(path.strip_prefix("/").unwrap_or(path)))
     }
 
     /// The folder in which to make a path, itself made if need be.
@@ -131,7 +131,7 @@ impl Builder {
     fn folder(&self, path: &Path) -> Result<OwnedFd> {
         self.find(path).or_else(|_| {
             mkdirat(self.parent_for(path)?, name_of(path)?, Mode::from(0o755))?;
-            self.find(path)
+            Ok(self.find(path)?)
         })
     }
 
@@ -144,7 +144,7 @@ impl Builder {
             libc::S_IFDIR => self.folder(path)?,
             _ => self.find(path).or_else(|_| {
                 fill(self.parent_for(path)?, name_of(path)?, &[], 0o444)?;
-                self.find(path)
+                anyhow::Ok(self.find(path)?)
             })?,
         };
         attach(tree, place)

@@ -8,9 +8,9 @@ use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use rustix::mount::{MoveMountFlags, OpenTreeFlags, move_mount, open_tree};
 
 /// Follows no symlink. One at the end is itself what is opened.
-pub fn open_exactly(from: impl AsFd, path: &Path) -> Result<OwnedFd> {
+pub fn open_exactly(from: impl AsFd, path: &Path) -> rustix::io::Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(openat2(from, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
+    openat2(from, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
 
 /// With the mounts that are in it, all under these `MOUNT_ATTR_` limits.
