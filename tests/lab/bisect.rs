@@ -93,7 +93,8 @@ fn the_release_is_found_in_few_builds_and_a_range_runs_in_order() {
     let results = Results::read(&folder.path().join("results"));
     let cells = results.cells().map(|cell| (cell.competitor(), cell.verdict()));
     assert_eq!(Vec::from_iter(cells), [("warden@1.9", "contained"), ("warden@1.10", "escaped")]);
-    assert!(range.stdout.find("warden@1.9") < range.stdout.find("warden@1.10"), "{range:?}");
+    let (_, table) = range.stdout.split_once('┌').unwrap();
+    assert!(table.find("@1.9").unwrap() < table.find("@1.10").unwrap(), "{table}");
 
     for (wrong, advice) in [
         ("warden --from 1.9 --to 1.2", "from 1.1 to 1.16"),
