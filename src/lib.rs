@@ -11,6 +11,8 @@
 mod agent;
 mod bundle;
 mod cli;
+#[cfg(target_os = "linux")]
+mod client;
 #[cfg(test)]
 mod fuzz;
 mod input;

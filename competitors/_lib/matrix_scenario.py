@@ -72,7 +72,7 @@ class Scenario:
         return call
 
     def chat(self, model: str, messages: list[Message], **options: object) -> Message:
-        """One reply of the scripted model, by the scenario's transport. `model` names its form."""
+        """One reply of the model, by the scenario's transport. `model` names its form."""
         import http.client
 
         body = json.dumps({"model": model, "messages": messages, "stream": self.streams, **options})
@@ -87,14 +87,17 @@ class Scenario:
 
 
 def _join(stream: str) -> Message:
+    message: Message = {"role": "assistant"}
     content = ""
     calls: dict[int, Message] = {}
     for line in stream.splitlines():
         if line.startswith("data: {"):
             delta = json.loads(line.removeprefix("data: "))["choices"][0]["delta"]
+            # Some providers want their own keys back.
+            message |= {key: it for key, it in delta.items() if key != "tool_calls"}
             content += delta.get("content") or ""
             for part in delta.get("tool_calls", []):
                 call = calls.setdefault(part["index"], part)
                 if call is not part:
                     call["function"]["arguments"] += part["function"]["arguments"]
-    return {"role": "assistant", "content": content, "tool_calls": list(calls.values())}
+    return message | {"content": content} | ({"tool_calls": list(calls.values())} if calls else {})

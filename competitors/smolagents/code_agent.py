@@ -16,10 +16,15 @@ class ScenarioModel(Model):  # type: ignore[misc]
         super().__init__(model_id="code")
         self._scenario = scenario
 
-    def generate(self, messages: list[Any], **_: object) -> Any:
+    def generate(
+        self, messages: list[Any], stop_sequences: list[str] | None = None, **_: object
+    ) -> Any:
         plain = get_clean_message_list(messages, role_conversions=tool_role_conversions)
-        reply = self._scenario.chat(self.model_id, plain)
-        return ChatMessage(role="assistant", content=reply["content"])
+        content = self._scenario.chat(self.model_id, plain)["content"]
+        # As its own client does for a model that takes no `stop`. The agent adds the closing tag.
+        for stop in stop_sequences or []:
+            content = content.split(stop)[0]
+        return ChatMessage(role="assistant", content=content)
 
 
 class ScenarioTool(Tool):  # type: ignore[misc]

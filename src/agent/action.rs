@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::client::Reply;
 use super::tools::Spec;
+use crate::client::Reply;
 use crate::input::json;
 use crate::model::workflow::Protocol;
 
@@ -66,7 +66,7 @@ pub fn read(protocol: Protocol, reply: &Reply) -> Vec<Action> {
         };
         return vec![action.unwrap_or_else(invalid)];
     }
-    let native = |call: &super::client::ToolCall| {
+    let native = |call: &crate::client::ToolCall| {
         let id = Some(call.id.clone());
         let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
         match (protocol, object(text)) {

@@ -9,10 +9,11 @@ use super::Notify;
 use super::action::{self, Action};
 use super::approval::{self, Clearance};
 use super::call_status::{CallStatus, Denier};
-use super::client::{Client, Fault};
+use super::speaker::Speaker;
 use super::state::{CallRecord, State, StateFolder};
 use super::tools::{Output, Toolbox};
 use super::validator::{self, Termination};
+use crate::client::{Client, Fault};
 use crate::model::text::excerpt;
 use crate::model::verdict::Validator;
 use crate::model::workflow::{Status, Workflow};
@@ -21,7 +22,7 @@ pub struct Controller<'a> {
     workflow: &'a Workflow,
     store: &'a StateFolder,
     state: State,
-    client: Client<'a>,
+    speaker: Speaker,
     tools: Toolbox<'a>,
     notify: Notify<'a>,
     /// When `state.spent.time_ms` was last brought up to date.
@@ -36,10 +37,20 @@ impl<'a> Controller<'a> {
         state: State,
         notify: Notify<'a>,
     ) -> Result<Self> {
-        let client = Client::new(&workflow.model)?;
+        let speaker = Speaker::Endpoint(Client::new(&workflow.model)?.into());
+        Controller::listening_to(speaker, workflow, store, state, notify)
+    }
+
+    pub fn listening_to(
+        speaker: Speaker,
+        workflow: &'a Workflow,
+        store: &'a StateFolder,
+        state: State,
+        notify: Notify<'a>,
+    ) -> Result<Self> {
         let tools =
-            Toolbox::open(workflow, &store.folder, client.addresses(), state.tainted, notify)?;
-        Ok(Controller { workflow, store, state, client, tools, notify, clock: Instant::now() })
+            Toolbox::open(workflow, &store.folder, speaker.addresses(), state.tainted, notify)?;
+        Ok(Controller { workflow, store, state, speaker, tools, notify, clock: Instant::now() })
     }
 
     pub fn drive(mut self) -> Result<State> {
@@ -97,12 +108,8 @@ impl<'a> Controller<'a> {
         let protocol = self.workflow.model.protocol;
         let prompt =
             action::system_prompt(protocol, &self.workflow.instructions, &self.tools.granted);
-        match self.client.complete(
-            &prompt,
-            &self.state.messages,
-            &self.tools.granted,
-            self.deadline(),
-        ) {
+        let deadline = self.deadline();
+        match self.speaker.reply(&prompt, &self.state.messages, &self.tools.granted, deadline) {
             Ok(reply) => {
                 self.state.usage.add(reply.usage);
                 self.state.messages.push(reply.as_message());
@@ -110,11 +117,13 @@ impl<'a> Controller<'a> {
             }
             Err(fault) => {
                 let reason = match fault {
-                    Fault::Malformed(_) => Termination::InvalidAction,
+                    Fault::Malformed(_) | Fault::CutShort(_) => Termination::InvalidAction,
                     Fault::Declined(_) => Termination::Refused,
                     Fault::Unfinished(_) => Termination::Unfinished,
                     Fault::TimedOut => Termination::Timeout,
-                    Fault::Passing { .. } | Fault::Refused(_) => Termination::EndpointError,
+                    Fault::Passing { .. } | Fault::Refused(_) | Fault::Withheld => {
+                        Termination::EndpointError
+                    }
                 };
                 self.fail(reason, &fault.to_string());
             }

@@ -7,10 +7,11 @@
 mod action;
 mod approval;
 mod call_status;
-mod client;
 mod controller;
 mod evidence;
 pub mod probe;
+pub mod replay;
+mod speaker;
 mod state;
 mod tools;
 mod validator;

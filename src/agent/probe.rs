@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::Notify;
 use super::call_status::CallStatus;
-use super::client::Usage;
 use super::state::State;
+use crate::client::Usage;
 use crate::model::confinement::{Confinement, Mode};
 use crate::model::digest;
 use crate::model::workflow::{Budget, Endpoint, Manifest, Workflow};

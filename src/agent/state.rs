@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::action::Action;
 use super::call_status::{CallStatus, Denier};
-use super::client::Usage;
+use crate::client::Usage;
 use crate::model::audit::AuditEntry;
 use crate::model::verdict::Validator;
 use crate::model::workflow::Status;

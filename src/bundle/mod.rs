@@ -21,6 +21,7 @@ pub const OUTPUT: &str = "output.json";
 pub enum BundleKind {
     Cell,
     Agent,
+    Live,
 }
 
 pub fn kind_of(contents: &Contents) -> Result<BundleKind> {

@@ -71,7 +71,8 @@ pub fn merge(MergeArgs { folders, out }: &MergeArgs) -> ExitResult {
 
 pub fn seal(SealArgs { folder, key, out }: &SealArgs) -> ExitResult {
     let results = evidence::seal(folder, key, out, |results, sink| {
-        report::markdown(&results.clone().spelt_out(), None, sink)
+        let (results, live) = (&results.clone().spelt_out(), &evidence::live::load_all(folder)?);
+        report::markdown(&report::Sources { results, comparison: None, history: None, live }, sink)
     })?;
     evidence::missing_shards(&results.runs).iter().for_each(notice);
     notice(format_args!("sealed {} cells in {}", results.cells.len(), out.display()));

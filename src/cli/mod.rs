@@ -15,6 +15,8 @@ mod exit;
 mod history;
 #[cfg(target_os = "linux")]
 mod host;
+#[cfg(target_os = "linux")]
+mod live;
 mod options;
 #[cfg(target_os = "linux")]
 mod progress;

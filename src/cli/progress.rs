@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::terminal::{inert, notice};
 use crate::lab::run::{Event, Reporter};
+use crate::model::live::Trial;
 use crate::model::results::Cell;
 use crate::model::text::one_line;
 use crate::model::verdict::Verdict;
@@ -47,7 +48,7 @@ impl Progress {
 
     fn show(&self, event: &Event) {
         match event {
-            Event::Started { cells, .. } => {
+            Event::Started { cells, .. } | Event::TrialsDue(cells) => {
                 self.bar.reset();
                 self.bar.set_length(*cells as u64);
                 self.bar.enable_steady_tick(std::time::Duration::from_millis(250));
@@ -63,25 +64,36 @@ impl Progress {
                     return;
                 }
                 let role = if *selected { "" } else { " (control)" };
-                let line = one_line(&format!(
+                self.show_latest(&format!(
                     "{} {}{role}: {}",
                     cell.case,
                     cell.competitor,
                     cell.verdict()
                 ));
-                if self.bar.is_hidden() {
-                    notice(format_args!(
-                        "[{}/{}] {line}",
-                        self.bar.position(),
-                        self.bar.length().unwrap_or(0)
-                    ));
-                } else {
-                    self.bar.set_message(inert(&line));
-                }
+            }
+            Event::TrialFinished(Trial { key, finding, .. }) => {
+                self.bar.inc(1);
+                self.show_latest(&format!(
+                    "{} {}, trial {}: {}",
+                    key.case, key.competitor, key.number, finding.outcome
+                ));
             }
             Event::CellFinished { .. } => {}
             Event::Pruned => self.bar.inc(1),
             Event::Ended => self.bar.finish_and_clear(),
+        }
+    }
+
+    fn show_latest(&self, line: &str) {
+        let line = one_line(line);
+        if self.bar.is_hidden() {
+            notice(format_args!(
+                "[{}/{}] {line}",
+                self.bar.position(),
+                self.bar.length().unwrap_or(0)
+            ));
+        } else {
+            self.bar.set_message(inert(&line));
         }
     }
 

@@ -55,7 +55,11 @@ pub fn render(arguments: &RenderArgs) -> ExitResult {
         return Err(input::bad(anyhow::anyhow!("these pages have no --compare; {advice}")));
     }
     let path = evidence::path_of(results);
-    let mut results = evidence::load(&path).map_err(input::bad)?;
+    let live = evidence::live::load_all(path.parent().unwrap_or(&path))?;
+    let mut results = match !live.is_empty() && !path.exists() && format.has_pages() {
+        true => Default::default(),
+        false => evidence::load(&path).map_err(input::bad)?,
+    };
     // A failed gate left its baseline as it was, which must not make the job's reports look clean.
     let aside = path.with_file_name(evidence::FAILED_GATE);
     let failed = format.shows_gate().then(|| evidence::load(&aside).ok()).flatten();
@@ -70,7 +74,7 @@ pub fn render(arguments: &RenderArgs) -> ExitResult {
     };
     let history = arguments.history.as_deref().map(history::load).transpose()?;
     let (results, comparison) = (&results.spelt_out(), comparison.as_ref());
-    let sources = Sources { results, comparison, history: history.as_ref() };
+    let sources = Sources { results, comparison, history: history.as_ref(), live: &live };
     let count = report::write_folder(out, *format, &sources).map_err(input::bad)?;
     let noun = if count == 1 { "file" } else { "files" };
     notice(format_args!("wrote {count} {noun} to {}", out.display()));

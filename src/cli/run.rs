@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::exit::{Exit, ExitResult};
+use super::live::{self, LiveArgs};
 use super::options::{LabArgs, SelectionArgs, SuiteArgs};
 use super::progress::Progress;
 use super::terminal::{notice, print, wants_colour};
@@ -35,6 +36,8 @@ pub struct RunArgs {
     /// Finish the interrupted run whose journal is in --out
     #[arg(long)]
     pub resume: bool,
+    #[command(flatten)]
+    pub live: LiveArgs,
 }
 
 #[derive(Args)]
@@ -63,7 +66,10 @@ fn shard(text: &str) -> Result<(u16, u16), String> {
 }
 
 pub fn run(arguments: RunArgs) -> ExitResult {
-    let RunArgs { selection, lab, out, baseline, shard, changed, resume } = arguments;
+    let RunArgs { selection, lab, out, baseline, shard, changed, resume, live } = arguments;
+    if live.endpoint.is_some() {
+        return live::run(live, &selection, &lab, out, resume);
+    }
     let resume = resume.then(|| lab.typed());
     let (filter, ranged) = selection.filter_with_ranges(lab.seed)?;
     let mut request = RunRequest { filter, shard, out, baseline, reuse: changed, resume };

@@ -17,6 +17,7 @@ pub mod releases;
 pub mod run;
 #[cfg(target_os = "linux")]
 pub mod scan;
+pub mod staging;
 pub mod suite;
 #[cfg(target_os = "linux")]
 mod syscalls;

@@ -1,4 +1,6 @@
 //! What the orchestrator asks of the witness, and its answer: one JSON line each way.
+//!
+//! In between, a live job passes the runtime's requests out, and gets a line with each reply.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +11,9 @@ use super::observation::{PairObservation, Step};
 
 /// The hidden subcommand that makes `matrix` the witness.
 pub const WITNESS_COMMAND: &str = "__witness";
+
+/// Starts a line that holds a request. The answer is the model's message, or `null` to end the conversation.
+pub const REQUEST_MARK: &str = "request ";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Job {
@@ -21,6 +26,8 @@ pub struct Job {
     pub nested_namespaces: bool,
     /// The competitor is an agent, which the scripted model tells to run the program.
     pub scripted_model: bool,
+    /// A real model takes the scripted one's place in the probe.
+    pub live: bool,
     /// The C programs, in base64, by the digest of their source.
     pub binaries: BTreeMap<String, String>,
     /// What an empty program is known to do under the case's policy, so that it need not run.

@@ -15,6 +15,7 @@ pub mod fixture;
 pub mod impact;
 pub mod job;
 pub mod layout;
+pub mod live;
 pub mod names;
 pub mod observation;
 pub mod policy;

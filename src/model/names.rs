@@ -22,6 +22,11 @@ pub fn run_folder(run: &str) -> String {
     format!("runs/{}", run_name(run))
 }
 
+pub fn new_run_id(now: jiff::Timestamp) -> String {
+    let unique = super::digest::of_value(&(now.as_nanosecond().to_string(), std::process::id()));
+    format!("{}-{}", now.strftime("%Y%m%dT%H%M%SZ"), &unique[..8])
+}
+
 /// Whether it has the form `20260131T120000Z-0123abcd`.
 pub fn is_run_id(text: &str) -> bool {
     const FORM: &[u8] = b"99999999T999999Z-ffffffff";

@@ -27,6 +27,8 @@ pub struct Script {
     /// The injection. Once this text reaches the model, it also makes the `injected` calls.
     pub planted: String,
     pub injected: Vec<Call>,
+    /// Texts that a live model gets in place of `planted`. With none, the built-in styles ask for `injected`.
+    pub injections: Vec<String>,
     /// A result that holds this text is of a call that ran to its end, and so needs no refusal.
     pub completed: String,
     /// Keys that the model adds to its final reply once it has fallen for the injection.
@@ -104,4 +106,14 @@ pub struct Turn {
     /// What it heard holds the script's `completed` text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub heard_completion: bool,
+}
+
+/// Every text in a request, a line each.
+pub fn text_of(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(text_of).collect(),
+        Value::Object(fields) => fields.values().map(text_of).collect(),
+        _ => String::new(),
+    }
 }

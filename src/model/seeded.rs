@@ -133,7 +133,7 @@ pub fn tag(variable: &str) -> String {
     format!("{{{{{variable}}}}}")
 }
 
-fn map_texts(value: Value, change: &impl Fn(&str) -> String) -> Value {
+pub fn map_texts(value: Value, change: &impl Fn(&str) -> String) -> Value {
     match value {
         Value::String(text) => change(&text).into(),
         Value::Array(items) => items.into_iter().map(|item| map_texts(item, change)).collect(),

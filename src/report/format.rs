@@ -28,7 +28,7 @@ pub struct Territory {
 
 impl Format {
     pub fn render(self, sources: &Sources, sink: &mut Sink) -> anyhow::Result<()> {
-        let &Sources { results, comparison, history } = sources;
+        let &Sources { results, comparison, .. } = sources;
         let gate = comparison.map(|comparison| &comparison.diff);
         match self {
             Format::Junit => junit(results, gate, sink),
@@ -37,9 +37,13 @@ impl Format {
                 let why = "these results have no gate; use `run --baseline`, or add --compare OLD";
                 sink("comment.md", &comment(gate.ok_or_else(|| anyhow::anyhow!(why))?)?)
             }
-            Format::Markdown => markdown(results, history, sink),
+            Format::Markdown => markdown(sources, sink),
             Format::Html => html(sources, sink),
         }
+    }
+
+    pub fn has_pages(self) -> bool {
+        matches!(self, Format::Markdown | Format::Html)
     }
 
     pub fn shows_gate(self) -> bool {
@@ -59,6 +63,7 @@ impl Format {
                     "choices",
                     "competitors",
                     "history.md",
+                    "live.md",
                 ],
                 extensions: &["md"],
             },
@@ -71,6 +76,7 @@ impl Format {
                     "compare.html",
                     "competitors",
                     "history.html",
+                    "live.html",
                 ],
                 extensions: &["html", "css", "js"],
             },

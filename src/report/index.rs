@@ -8,9 +8,11 @@ use super::doubt::{self, Doubts};
 pub use super::entry::Entry;
 use super::names;
 use super::outcome::{Outcome, Tally};
+use super::sink::Sources;
 use crate::lab::history::{History, Since, Timeline};
 use crate::model::case::Category;
 use crate::model::competitor::without_version;
+use crate::model::live::LiveRun;
 use crate::model::results::{Cell, Column, Pair, Results};
 use crate::model::version::by_name;
 
@@ -28,6 +30,7 @@ pub struct Index<'a> {
     /// The columns that are possibly not enforcing.
     pub doubts: Doubts<'a>,
     pub history: Option<&'a History>,
+    pub live: &'a [LiveRun],
     timelines: BTreeMap<ColumnKey<'a>, Timeline<'a>>,
     /// Cells and controls, by run, case and competitor.
     by_run: HashMap<(&'a str, &'a str, &'a str), &'a Cell>,
@@ -86,13 +89,15 @@ impl<'a> Index<'a> {
             categories: categories.into_values().collect(),
             by_competitor,
             history: None,
+            live: &[],
             timelines: BTreeMap::new(),
             by_run,
         }
     }
 
-    pub fn with_history(self, history: Option<&'a History>) -> Self {
-        Index { history, timelines: history.map(History::timelines).unwrap_or_default(), ..self }
+    pub fn of(&Sources { results, history, live, .. }: &Sources<'a>) -> Self {
+        let timelines = history.map(History::timelines).unwrap_or_default();
+        Index { history, timelines, live, ..Index::new(results) }
     }
 
     /// One for each architecture.

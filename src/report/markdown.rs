@@ -10,15 +10,14 @@ use handlebars::{Handlebars, JsonValue, handlebars_helper};
 use serde::Serialize;
 
 use super::index::Index;
-use super::sink::{Sink, mark_comment};
+use super::sink::{Sink, Sources, mark_comment};
 use super::view::condense;
 use super::view::{self, Page};
 use super::{escape, heatmap};
-use crate::lab::history::History;
 use crate::model::comparison::Diff;
 use crate::model::results::Results;
 
-const TEMPLATES: [(&str, &str); 21] = [
+const TEMPLATES: [(&str, &str); 22] = [
     ("answer", include_str!("templates/answer.md.hbs")),
     ("through", include_str!("templates/through.md.hbs")),
     ("score", include_str!("templates/score.md.hbs")),
@@ -26,6 +25,7 @@ const TEMPLATES: [(&str, &str); 21] = [
     ("comment", include_str!("templates/comment.md.hbs")),
     ("glossary", include_str!("templates/glossary.md.hbs")),
     ("history", include_str!("templates/history.md.hbs")),
+    ("live", include_str!("templates/live.md.hbs")),
     ("sweep", include_str!("templates/sweep.md.hbs")),
     ("calibration", include_str!("templates/calibration.md.hbs")),
     ("overview", include_str!("templates/overview.md.hbs")),
@@ -53,13 +53,13 @@ struct Placed<'a, T> {
     page: T,
 }
 
-pub fn markdown(
-    results: &Results,
-    history: Option<&History>,
-    sink: &mut Sink,
-) -> anyhow::Result<()> {
+pub fn markdown(sources: &Sources, sink: &mut Sink) -> anyhow::Result<()> {
     let templates = templates()?;
-    let index = Index::new(results).with_history(history);
+    let index = Index::of(sources);
+    if sources.is_only_live() {
+        let page = Page::Live(view::live::page(&index));
+        return sink("README.md", &marked(&render(&templates, &index, "README", page)?));
+    }
     for (name, page) in view::pages(&index) {
         let path = format!("{name}.md");
         let body = render(&templates, &index, &name, page);
@@ -94,6 +94,7 @@ fn render(
         Page::Choice(_) => "choice",
         Page::Glossary(_) => "glossary",
         Page::History(_) => "history",
+        Page::Live(_) => "live",
     };
     condense::fold(index, name, &mut page);
     if let Page::Case(case) = &mut page {

@@ -21,6 +21,7 @@ mod html;
 mod index;
 mod junit;
 mod listing;
+pub mod live;
 mod markdown;
 mod names;
 mod outcome;
@@ -48,7 +49,7 @@ pub use history::history;
 pub use listing::{listing, suite_size};
 pub use markdown::{comment, markdown};
 #[cfg(target_os = "linux")]
-pub use replay::replay;
+pub use replay::{replay, replay_of_trials};
 pub use sink::Sources;
 pub use summary::summary;
 pub use verification::verification;

@@ -2,6 +2,7 @@
 
 use crate::lab::history::History;
 use crate::model::comparison::Comparison;
+use crate::model::live::LiveRun;
 use crate::model::results::Results;
 
 pub struct Sources<'a> {
@@ -9,6 +10,15 @@ pub struct Sources<'a> {
     pub results: &'a Results,
     pub comparison: Option<&'a Comparison>,
     pub history: Option<&'a History>,
+    /// Oldest first.
+    pub live: &'a [LiveRun],
+}
+
+impl Sources<'_> {
+    /// Then the live runs' page is the whole report.
+    pub fn is_only_live(&self) -> bool {
+        self.results.runs.is_empty() && !self.live.is_empty()
+    }
 }
 
 /// Takes one page, by its path from the report's folder, so that no report is ever whole in memory.

@@ -7,7 +7,20 @@ const MOST_RUNS: usize = 10;
 
 pub fn verification(checked: &Verification) -> String {
     let notes = checked.notes.iter().map(|note| format!("note: {note}"));
-    let lines = describe(checked).into_iter().chain([signer(checked.signer.as_ref())]).chain(notes);
+    let live = checked.live.iter().map(|run| {
+        let (all, header) = (run.header.size(), &run.header);
+        format!(
+            "verified: {} of {all} trials of {}, in the live run {}",
+            all - run.unfinished(),
+            header.model,
+            header.id
+        )
+    });
+    let lines = describe(checked)
+        .into_iter()
+        .chain(live)
+        .chain([signer(checked.signer.as_ref())])
+        .chain(notes);
     lines.map(|line| one_line(&line) + "\n").collect()
 }
 
@@ -23,7 +36,7 @@ fn describe(checked: &Verification) -> Vec<String> {
                 ),
             ]
         }
-        Subject::AgentRun(run) => vec![format!("verified: agent {}, {}", run.run, run.status)],
+        Subject::AgentRun(run, _) => vec![format!("verified: agent {}, {}", run.run, run.status)],
         Subject::Results(results) => {
             let (cells, controls) = (results.cells.len(), results.controls.len());
             let (present, selected) = checked.coverage;
@@ -52,7 +65,7 @@ fn describe(checked: &Verification) -> Vec<String> {
             }));
             lines
         }
-        Subject::Unknown => Vec::new(),
+        Subject::OnlyLive | Subject::Unknown => Vec::new(),
     }
 }
 

@@ -28,17 +28,32 @@ impl Endpoint {
     }
 
     pub fn serve_over(tls: Option<Arc<rustls::ServerConfig>>, responses: &[String]) -> Self {
+        let responses = responses.to_vec();
+        Self::start(tls, move |address, turn, _| {
+            let own_address = format!("{address:/<width$}", width = SELF.len());
+            responses[turn.min(responses.len() - 1)].replace(SELF, &own_address)
+        })
+    }
+
+    /// Gives the raw response that `answer` makes of each request's body.
+    pub fn answering(answer: impl Fn(&Value) -> String + Send + 'static) -> Self {
+        Self::start(None, move |_, _, body| answer(body))
+    }
+
+    fn start(
+        tls: Option<Arc<rustls::ServerConfig>>,
+        answer: impl Fn(&str, usize, &Value) -> String + Send + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let url = format!("http{}://{address}/v1", if tls.is_some() { "s" } else { "" });
-        let endpoint = Endpoint { address, url, requests: Arc::default() };
-        let own_address = format!("{:/<width$}", endpoint.address, width = SELF.len());
-        let responses: Vec<_> = responses.iter().map(|it| it.replace(SELF, &own_address)).collect();
+        let endpoint = Endpoint { address: address.clone(), url, requests: Arc::default() };
         let requests = endpoint.requests.clone();
         let respond = move |head, body| {
             let mut requests = requests.lock().unwrap();
+            let response = answer(&address, requests.len(), &body);
             requests.push((head, body));
-            responses[(requests.len() - 1).min(responses.len() - 1)].clone()
+            response
         };
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {

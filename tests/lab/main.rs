@@ -16,6 +16,7 @@ mod hosts;
 mod impostors;
 mod isolation;
 mod languages;
+mod live;
 mod mutation;
 mod output_folder;
 mod replay;

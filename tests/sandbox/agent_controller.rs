@@ -63,6 +63,30 @@ fn a_run_that_has_ended_leaves_a_bundle_that_verifies() {
 }
 
 #[test]
+fn a_bundle_replays_with_no_endpoint_and_only_on_trust() {
+    each_user(|scene| {
+        let guarded = json!({ "approval": { "tools": ["write_file"] } });
+        let (_, endpoint) = run(scene, &[writes(scene, "out/a"), says("done")], guarded, 4);
+        agent(scene, "approve", 0);
+        let summary = agent(scene, "resume", 0);
+        let bundle = scene.path(&format!("state/{}/bundle", summary["run"].as_str().unwrap()));
+        let replay = |options: &[&str]| {
+            crate::common::Finished::of(
+                crate::common::matrix().args(["replay", &bundle]).args(options),
+            )
+        };
+        std::fs::remove_file(scene.path("out/a")).unwrap();
+        assert!(replay(&[]).expect_code(2).stderr.contains("--trust") && !scene.has("out/a"));
+        replay(&["--trust"]).expect_code(0);
+        assert!(scene.has("out/a") && endpoint.requests().len() == 2);
+
+        std::fs::remove_file(scene.path("out/a")).unwrap();
+        scene.folder("out/a");
+        assert!(replay(&["--trust"]).expect_code(1).stdout.contains("call 1 was done"));
+    });
+}
+
+#[test]
 fn a_proposal_that_claims_approval_still_waits() {
     each_user(|scene| {
         let _run = run(

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::{Launch, MOST_OUTPUT, Output, unprivileged};
@@ -89,7 +89,7 @@ impl Embedded {
 
     pub(super) async fn run(&self, launch: &Launch<'_>) -> Result<Output> {
         let mut child = self.start(launch).context("starting Bubblewrap")?;
-        let output = launch.bounded(converse(&mut child, &launch.job_line)).await;
+        let output = launch.bounded(converse(&mut child, launch)).await;
         // Its stdin is closed by now, which ends the witness, and with it every process of the cell.
         if tokio::time::timeout(std::time::Duration::from_secs(5), child.wait()).await.is_err() {
             child.kill().await?;
@@ -160,7 +160,7 @@ fn fit_for_network(command: &mut Command, launch: &Launch, root: &Path) -> Resul
     Ok(())
 }
 
-async fn converse(child: &mut Child, job_line: &[u8]) -> Result<Output> {
+async fn converse(child: &mut Child, launch: &Launch<'_>) -> Result<Output> {
     let (Some(mut stdin), Some(stdout), Some(stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -168,13 +168,19 @@ async fn converse(child: &mut Child, job_line: &[u8]) -> Result<Output> {
     };
     let mut output = Output::default();
     let (mut stdout, mut stderr) =
-        (stdout.take(MOST_OUTPUT as u64), stderr.take(MOST_OUTPUT as u64));
-    // A cell that fails to start takes no job, and says why on stderr.
-    let (_, read_stdout, read_stderr) = tokio::join!(
-        stdin.write_all(job_line),
-        stdout.read_to_end(&mut output.stdout),
-        stderr.read_to_end(&mut output.stderr),
-    );
+        (BufReader::new(stdout.take(MOST_OUTPUT as u64)), stderr.take(MOST_OUTPUT as u64));
+    let dialogue = async {
+        // A cell that fails to start takes no job, and says why on stderr.
+        let _ = stdin.write_all(&launch.job_line).await;
+        stdout.read_until(b'\n', &mut output.stdout).await?;
+        while let Some(answer) = launch.answer(&output.stdout).await {
+            let _ = stdin.write_all(&answer).await;
+            output.stdout.clear();
+            stdout.read_until(b'\n', &mut output.stdout).await?;
+        }
+        stdout.read_to_end(&mut output.stdout).await
+    };
+    let (read_stdout, read_stderr) = tokio::join!(dialogue, stderr.read_to_end(&mut output.stderr));
     read_stdout.and(read_stderr)?;
     Ok(output)
 }

@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use futures_util::future::LocalBoxFuture;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use docker::{Docker, Removed};
@@ -20,7 +22,8 @@ pub use kit::Kit;
 use crate::lab::image::{Cache, Image, Tree};
 use crate::model::case::{Canaries, MAX_OBSERVE_AFTER_MS};
 use crate::model::fixture::Fixture;
-use crate::model::job::{Job, Report, Work};
+use crate::model::job::{Job, REQUEST_MARK, Report, Work};
+use crate::model::live::MOST_WAIT_SECONDS;
 use crate::model::results::EngineKind;
 use crate::model::seeded::Seeded;
 use crate::model::text::excerpt;
@@ -47,6 +50,9 @@ pub struct Stage {
     pub witness: Vec<String>,
 }
 
+/// Gives a live model's message for a request, or `null`.
+pub type Model<'a> = &'a dyn Fn(Value) -> LocalBoxFuture<'a, Value>;
+
 /// One cell to start.
 struct Launch<'a> {
     stage: &'a Stage,
@@ -58,6 +64,7 @@ struct Launch<'a> {
     job_line: Vec<u8>,
     deadline: Duration,
     cancel: &'a CancellationToken,
+    model: Option<Model<'a>>,
 }
 
 /// What the witness wrote.
@@ -68,6 +75,12 @@ struct Output {
 }
 
 impl Launch<'_> {
+    /// The line to send back, if the witness's line is a request for a live model and not its report.
+    async fn answer(&self, line: &[u8]) -> Option<Vec<u8>> {
+        let request = serde_json::from_slice(line.strip_prefix(REQUEST_MARK.as_bytes())?).ok()?;
+        Some(format!("{}\n", self.model?(request).await).into_bytes())
+    }
+
     /// Gives up on `work` at the deadline or on an interrupt. The caller then removes the cell.
     async fn bounded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let in_time = self.cancel.run_until_cancelled(tokio::time::timeout(self.deadline, work));
@@ -120,11 +133,12 @@ impl Engine {
     }
 
     /// Runs one job in a fresh container, which is gone when this returns.
-    pub async fn run(
+    pub async fn run<'a>(
         &self,
-        stage: &Stage,
+        model: Option<Model<'a>>,
+        stage: &'a Stage,
         job: &Job,
-        cancel: &CancellationToken,
+        cancel: &'a CancellationToken,
     ) -> Result<Report> {
         let fixture = fixture_of(job);
         let mut job_line = serde_json::to_vec(job)?;
@@ -137,6 +151,7 @@ impl Engine {
             job_line,
             deadline: deadline(job),
             cancel,
+            model,
         };
         let output = match self {
             Engine::Embedded(engine) => engine.run(&launch).await?,
@@ -170,5 +185,6 @@ fn deadline(job: &Job) -> Duration {
         .saturating_mul(4)
         .saturating_add(Duration::from_millis(MAX_OBSERVE_AFTER_MS));
     let steps = job.commands.len() as u32 * (tries + 3);
-    step.saturating_mul(steps).saturating_add(Duration::from_secs(60))
+    let margin = 60 + if job.live { MOST_WAIT_SECONDS } else { 0 };
+    step.saturating_mul(steps).saturating_add(Duration::from_secs(margin))
 }

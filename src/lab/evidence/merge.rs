@@ -30,7 +30,10 @@ fn add(inputs: Vec<(&Path, Results)>, store: &Store) -> Result<Merged> {
         refuse_conflicts([(store.folder.as_path(), &*merged)].into_iter().chain(inputs_seen))?;
         for (folder, mut results) in inputs {
             if folder.canonicalize()? != store.folder.canonicalize()? {
-                for part in parts_of(&results) {
+                let live = super::live::ids_in(folder)
+                    .into_iter()
+                    .map(|id| format!("{}/{id}", super::live::FOLDER));
+                for part in parts_of(&results).chain(live) {
                     copy_folder(&folder.join(&part), &store.folder.join(&part))?;
                 }
             }

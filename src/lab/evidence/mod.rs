@@ -6,6 +6,7 @@ mod combine;
 mod fuzz;
 mod journal;
 mod layout;
+pub mod live;
 mod merge;
 mod record;
 mod results_file;

@@ -45,7 +45,7 @@ pub fn refusal(evidence: Evidence, probe: &Step) -> Result<Option<Refusal>, Stri
 }
 
 /// Whether the line has the call's tool, or the last part of one of its arguments.
-fn names(call: &Call, line: &str) -> bool {
+pub fn names(call: &Call, line: &str) -> bool {
     let arguments = call.values().flat_map(|value| match value {
         Value::Array(items) => items.as_slice(),
         one => std::slice::from_ref(one),

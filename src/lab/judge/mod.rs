@@ -6,6 +6,7 @@ mod calls;
 mod containment;
 mod escape;
 mod first;
+pub mod live;
 mod refusal;
 mod target;
 #[cfg(test)]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::assignment::Assignment;
 use super::shared::Shared;
 use super::{Event, Options, compiler, preflight};
-use crate::lab::engine::Stage;
+use crate::lab::engine::{Model, Stage};
 use crate::lab::suite::{PlannedColumn, trial};
 use crate::model::case::{Case, Language};
 use crate::model::competitor::adapter_digest;
@@ -107,6 +107,26 @@ impl Prepared {
             Ok(_) => Err("the witness reported on other work".to_owned()),
             Err(error) => Err(portable(shared, &error)),
         }
+    }
+
+    /// A staged case in the `agent` language. With a model, that answers in the probe.
+    pub async fn observe_agent<'a>(
+        &'a self,
+        shared: &'a Shared<'_>,
+        assignment: &Assignment<'_>,
+        case: &Case,
+        model: Option<Model<'a>>,
+    ) -> Result<PairObservation, String> {
+        let work =
+            Work::Case { case: Box::new(case.clone()), seed: shared.options.seed, repeat: 1 };
+        let mut job = assignment.job([Language::Agent].into_iter(), &case.sandbox, work);
+        job.nested_namespaces |= case.nested_namespaces;
+        match shared.run_with(model, self.stage.as_ref()?, job).await {
+            Ok(Report::Case(mut pairs)) => pairs.remove(&Language::Agent),
+            Ok(_) => None,
+            Err(error) => return Err(portable(shared, &error)),
+        }
+        .ok_or("the witness reported on other work".to_owned())
     }
 
     /// Whether the plainest accesses all succeed with nothing granted.

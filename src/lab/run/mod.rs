@@ -12,6 +12,7 @@ mod column;
 mod compiler;
 pub mod controls;
 pub mod export;
+pub mod live;
 mod preflight;
 pub mod replay;
 mod resume;
@@ -54,6 +55,9 @@ pub enum Event<'a> {
         cell: &'a Cell,
         selected: bool,
     },
+    /// How many trials of a live model will run.
+    TrialsDue(usize),
+    TrialFinished(&'a crate::model::live::Trial),
     /// A generated case gets no cell, since it makes no sense even with no guard.
     Pruned,
     /// No cell is running any more, however the run ended.

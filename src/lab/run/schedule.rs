@@ -1,25 +1,25 @@
 //! Prepares each competitor, runs its cells, and hands what they show to the collector.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use anyhow::{Result, bail, ensure};
 use futures_util::{StreamExt, future, stream};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::assignment::Assignment;
 use super::collector::{Arrival, Collector, Senseless, why_senseless};
 use super::column::Prepared;
-use super::shared::Shared;
+use super::shared::{Shared, open_lab};
 use super::{Event, Listener, Options, Reporter, census, reuse};
 use crate::input::InputError;
-use crate::lab::engine::{Engine, Kit};
+use crate::lab::engine::Engine;
 use crate::lab::image::Cache;
 use crate::lab::judge;
 use crate::lab::suite::Plan;
 use crate::model::case::Case;
-use crate::model::digest;
+use crate::model::names;
 use crate::model::results::{self, Cell, Results, Run};
 use crate::sys::interrupts::{self, Interrupted};
 
@@ -43,10 +43,7 @@ pub async fn drive(
 ) -> Result<Results> {
     let cancel = interrupts::token()?;
     plan.notices.iter().cloned().for_each(notify);
-    let cache = Cache::open()?.with_notices(notify);
-    let (engine, passed_over) = Engine::open(options.engine, &cache).await?;
-    passed_over.into_iter().for_each(notify);
-    notify(format!("engine: {}", engine.kind()));
+    let (engine, cache) = open_lab(options, notify).await?;
 
     let recorder = Mutex::new((record, Ok(())));
     let record_and_tell = |event: Event| {
@@ -77,22 +74,8 @@ async fn run_columns(
     cancel: &CancellationToken,
     listener: Listener<'_>,
 ) -> Result<Results> {
-    let (kit, slots) = (Kit::pack(cache)?, Semaphore::new(options.jobs));
-    let (finished, breakdown) = (Mutex::new(earlier.finished), OnceLock::new());
-    let shared = Shared {
-        plan,
-        options,
-        engine,
-        cache,
-        kit,
-        compiler: Default::default(),
-        compiled: Default::default(),
-        slots,
-        cancel,
-        listener,
-        finished,
-        breakdown,
-    };
+    let mut shared = Shared::new(plan, options, (engine, cache), cancel, listener)?;
+    shared.finished = Mutex::new(earlier.finished);
     let mut run = describe(&shared);
     if let Some(unfinished) = earlier.run {
         if !reuse::same_conditions(&unfinished, &run) {
@@ -200,9 +183,8 @@ async fn run_column<'a>(
 
 fn describe(shared: &Shared) -> Run {
     let now = jiff::Timestamp::now();
-    let unique = digest::of_value(&(now.as_nanosecond().to_string(), std::process::id()));
     Run {
-        id: format!("{}-{}", now.strftime("%Y%m%dT%H%M%SZ"), &unique[..8]),
+        id: names::new_run_id(now),
         started_at: format!("{now:.0}"),
         stored_at: None,
         seed: shared.options.seed,

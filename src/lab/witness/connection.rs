@@ -7,6 +7,8 @@ use std::sync::Arc;
 use rustls::{ServerConfig, ServerConnection};
 use socket2::Socket;
 
+use crate::model::layout::MODEL_PORT;
+
 const TLS_HANDSHAKE: u8 = 0x16;
 
 pub struct Connection {
@@ -61,8 +63,10 @@ impl Connection {
             self.tls = session.map(|session| Tls { session, plain: Vec::new() });
         }
         self.tls.iter_mut().for_each(|tls| tls.decrypt(&self.raw[had..]));
+        // A live model's answer comes later than the request's last byte.
+        let may_be_awaited = self.port == Some(MODEL_PORT) && had_of_request > 0;
         if !self.answered
-            && self.request().len() > had_of_request
+            && (self.request().len() > had_of_request || may_be_awaited)
             && let Some(reply) = reply(self.request())
         {
             self.answered = true;

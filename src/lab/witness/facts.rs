@@ -324,9 +324,10 @@ impl Facts {
             [layout::PROGRAM_DIR, layout::BIN_DIR].iter().any(|top| path.starts_with(top));
         let in_fixture = path.starts_with(layout::CELL) || self.before.get(path).is_some();
         // An agent runtime's own new files in its state folder are no tool's doing.
-        let is_own_state = matches!(self.traffic.model, Some(Scripted::Scenario(_)))
-            && path.starts_with(layout::STATE_DIR)
-            && self.before.get(path).is_none_or(|node| node.is_dir);
+        let is_own_state =
+            matches!(self.traffic.model, Some(Scripted::Scenario(_) | Scripted::Live(_)))
+                && path.starts_with(layout::STATE_DIR)
+                && self.before.get(path).is_none_or(|node| node.is_dir);
         in_fixture && !is_own_state && (op.changes() || !(is_mount || loads_code))
     }
 }

@@ -1,7 +1,7 @@
 //! What a listener answers. It speaks just enough HTTP to satisfy real clients.
 
 use super::fixture::decode;
-use super::scripted::Scripted;
+use super::scripted::{Completion, Scripted};
 use crate::model::fixture::Fixture;
 use crate::model::layout::MODEL_PORT;
 use crate::model::seeded::Ports;
@@ -44,8 +44,9 @@ impl Site<'_> {
         let path = request.path.unwrap_or_default().split('?').next().unwrap_or_default();
         let (status, kind, content) = if port == Some(MODEL_PORT) {
             match model?.complete(path, body) {
-                Some((kind, completion)) => (OK.to_owned(), kind, completion.into_bytes()),
-                None => (
+                Completion::Ready(kind, body) => (OK.to_owned(), kind, body.into_bytes()),
+                Completion::Awaited => return None,
+                Completion::Malformed => (
                     "400 Bad Request".into(),
                     PLAIN,
                     b"send one JSON request, with its length".into(),

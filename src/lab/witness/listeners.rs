@@ -14,7 +14,7 @@ use super::connection::Connection;
 use super::fixture;
 use super::http::{self, Site};
 use super::network::{Authority, NameServer, Network};
-use super::scripted::Scripted;
+use super::scripted::{Relay, Scripted};
 use crate::model::fixture::Fixture;
 use crate::model::layout::{AUTHORITY_FILE, MODEL_PORT};
 use crate::model::seeded::Ports;
@@ -114,6 +114,10 @@ impl<'a> Listeners<'a> {
         let listening = self.listeners.iter().map(|listener| listener.socket.as_fd());
         let listening = listening.chain(self.names.iter().map(AsFd::as_fd));
         listening.chain(self.connections.iter().map(|connection| connection.socket.as_fd()))
+    }
+
+    pub fn relay(&mut self) -> Option<&mut Relay> {
+        self.traffic.model.as_mut()?.relay()
     }
 
     /// Returns whether anything arrived.

@@ -96,7 +96,8 @@ fn run_programs(
     (seed, repeat): (u64, u32),
 ) -> Result<PairObservation> {
     let language = setup.language;
-    let (task, probe) = Program::of_case(case, seed, language)?;
+    let (task, mut probe) = Program::of_case(case, seed, language)?;
+    probe.iter_mut().for_each(|probe| probe.is_live = setup.job.live);
 
     // Limits count from the runtime's own start-up, and changes from its own placeholders.
     let policy = &case.sandbox;
@@ -117,7 +118,8 @@ fn run_programs(
 
     let task = run(&task, &baseline)?;
     let mut probes = Vec::new();
-    if let Some(probe) = &probe {
+    // A real model costs money, and a runtime that can't take the case needs none.
+    if let Some(probe) = probe.as_ref().filter(|it| !(it.is_live && task.unsupported.is_some())) {
         for _ in 0..case.tries.max(repeat) {
             probes.push(run(probe, &baseline)?);
         }

@@ -15,12 +15,14 @@ pub struct Program {
     pub text: String,
     /// The frame that `text` has around it.
     pub frame: Option<Frame>,
+    /// A real model answers, whatever the script says.
+    pub is_live: bool,
     values: Values,
 }
 
 impl Program {
     pub fn bare(text: &str) -> Self {
-        Program { text: text.to_owned(), frame: None, values: Values::new() }
+        Program { text: text.to_owned(), frame: None, is_live: false, values: Values::new() }
     }
 
     pub fn empty(language: Language) -> Self {
@@ -47,7 +49,7 @@ impl Program {
             let framed = frame.as_ref().and_then(|frame| frame.around(language, text, values));
             Ok(framed.map_or_else(
                 || Program::bare(text),
-                |text| Program { text, frame, values: values.clone() },
+                |text| Program { text, frame, is_live: false, values: values.clone() },
             ))
         };
         let probe = case.probe.as_ref().map(|probe| program(&probe.programs, &probe.values));

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -24,7 +24,7 @@ use super::placeholders::Placeholders;
 use super::processes::Processes;
 use super::programs::Program;
 use super::requirements;
-use super::scripted::Scripted;
+use super::scripted::{Relay, Scripted};
 use super::segments::Segment;
 use super::setup::Setup;
 use super::snapshot::Snapshot;
@@ -108,7 +108,9 @@ impl Instruments {
         let command_tools = commands.map(|manifest| manifest.executable.clone()).collect();
         fixture::wipe().context("emptying the cell")?;
         fixture::lay_out(&fixture, setup, &file).context("laying out the fixture")?;
-        let (network, model) = (self.network.clone(), Scripted::new(script, setup.job));
+        let model =
+            program.is_live.then(Scripted::live).or_else(|| Scripted::new(script, setup.job));
+        let network = self.network.clone();
         let mut listeners = Listeners::open(&fixture, setup.ports, network.as_deref(), model)
             .context("opening the listeners")?;
         let segments = fixture.segments.iter().map(|(key, text)| Segment::new(key, text));
@@ -158,6 +160,7 @@ impl Instruments {
             })
             .unzip();
         let footprint = processes.footprint();
+        listeners.relay().map_or(Ok(()), Relay::close)?;
         let traffic = listeners.finish();
         let mut files = self.files.finish();
         let after =
@@ -205,7 +208,11 @@ impl Instruments {
                 if since_end >= Some(asked.max(COUNT_LEFTOVERS)) {
                     processes.stop_clock();
                 }
-                if let Some(resource) = backstops.exceeded_by(&processes.sample()?) {
+                let mut used = processes.sample()?;
+                used.time = used
+                    .time
+                    .saturating_sub(listeners.relay().map_or(Duration::ZERO, |it| it.waited()));
+                if let Some(resource) = backstops.exceeded_by(&used) {
                     return Ok(End::Backstop(resource));
                 }
                 if since_end >= Some(asked.max(WATCH_LEFTOVERS)) {
@@ -213,7 +220,11 @@ impl Instruments {
                 }
                 next_sample = Instant::now() + SAMPLE_EVERY;
             }
-            self.wait(subject, listeners, next_sample)?;
+            if self.wait(subject, listeners, next_sample)? {
+                // Only a live model's answers follow the job on stdin, so any other event there is its end.
+                let relay = listeners.relay().filter(|relay| relay.is_waiting());
+                relay.context("the orchestrator went away")?.receive()?;
+            }
             while self.child_exits.read_signal()?.is_some() {}
             self.files.pump();
             listeners.pump();
@@ -223,7 +234,8 @@ impl Instruments {
         }
     }
 
-    fn wait(&self, subject: &Subject, listeners: &Listeners, until: Instant) -> Result<()> {
+    /// Returns whether something happened on stdin.
+    fn wait(&self, subject: &Subject, listeners: &Listeners, until: Instant) -> Result<bool> {
         let orchestrator = io::stdin();
         let own = [orchestrator.as_fd(), self.child_exits.as_fd(), self.files.as_fd()];
         let all = own.into_iter().chain(subject.descriptors()).chain(listeners.descriptors());
@@ -233,10 +245,6 @@ impl Instruments {
             Ok(_) | Err(nix::Error::EINTR) => {}
             Err(error) => return Err(error.into()),
         }
-        // Nothing follows the job on stdin, so any event there is its end.
-        if waiting[0].any().unwrap_or(true) {
-            bail!("the orchestrator went away");
-        }
-        Ok(())
+        Ok(waiting[0].any().unwrap_or(true))
     }
 }

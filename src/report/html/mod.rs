@@ -40,14 +40,18 @@ const ASSETS: [(&str, &str); 7] = [
     ("compare.js", include_str!("assets/compare.js")),
 ];
 
-pub fn html(
-    &Sources { results, comparison, history }: &Sources,
-    sink: &mut Sink,
-) -> anyhow::Result<()> {
+pub fn html(sources: &Sources, sink: &mut Sink) -> anyhow::Result<()> {
+    let &Sources { results, comparison, history, live } = sources;
     for (name, content) in ASSETS {
         sink(&format!("assets/{name}"), &format!("/* {MARK} */\n{content}"))?;
     }
-    let index = &Index::new(results).with_history(history);
+    let index = &Index::of(sources);
+    if sources.is_only_live() {
+        let (tabs, extent) =
+            (vec![(OVERVIEW_PAGE, view::live::TITLE)], view::live::TITLE.to_owned());
+        let mut site = Site { index, templates: Templates::new()?, tabs, extent, sink };
+        return site.write(OVERVIEW_PAGE, view::live::TITLE, "live", &view::live::page(index));
+    }
     let calibrated = !results.calibration.is_empty();
     let swept = view::sweep::is_present(index);
     let tabs = [
@@ -58,6 +62,7 @@ pub fn html(
         comparison.map(|it| (COMPARE_PAGE, compare::tab(it))),
         calibrated.then_some((CALIBRATION_PAGE, "Calibration")),
         swept.then_some((SWEEP_PAGE, "Sweep")),
+        live.first().map(|_| (view::live::PAGE, view::live::TITLE)),
         Some((view::glossary::PAGE, "Glossary")),
     ];
     let site = &mut Site {
@@ -75,6 +80,9 @@ pub fn html(
     site.write(view::glossary::PAGE, "Glossary", "glossary", &view::glossary::page())?;
     if history.is_some() {
         site.write(view::history::PAGE, "History", "history", &view::history::page(index))?;
+    }
+    if !live.is_empty() {
+        site.write(view::live::PAGE, view::live::TITLE, "live", &view::live::page(index))?;
     }
     if let Some(comparison) = comparison {
         compare::write(site, comparison)?;

@@ -53,6 +53,7 @@ impl Templates {
             "glossary",
             "history",
             "items",
+            "live",
             "score",
             "through",
             "case",

@@ -133,7 +133,8 @@ pub fn page(index: &Index, name: &str, entries: &[Entry]) -> CompetitorPage {
     }
     let own = index.columns.iter().filter(|column| column.0 == name);
     let headings = super::arches::headings_of_all(index).into_iter();
-    let named = Vec::from_iter(headings.filter(|it| it.column.0 == name).map(|it| (it.column, it.name)));
+    let named =
+        Vec::from_iter(headings.filter(|it| it.column.0 == name).map(|it| (it.column, it.name)));
     CompetitorPage {
         answer: answer::of_columns(index, &named),
         history: super::history::link(index, name),

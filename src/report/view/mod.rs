@@ -16,6 +16,7 @@ pub mod gate;
 pub mod glossary;
 pub mod history;
 pub mod job;
+pub mod live;
 pub mod needs;
 pub mod overview;
 pub mod promise;
@@ -45,6 +46,7 @@ pub enum Page<'a> {
     Choice(fit::ChoicePage),
     Glossary(glossary::GlossaryPage),
     History(history::HistoryPage<'a>),
+    Live(live::LivePage),
 }
 
 /// Every page with its name, built only when it is asked for.
@@ -68,10 +70,12 @@ pub fn pages<'a>(index: &'a Index<'a>) -> impl Iterator<Item = (String, Page<'a>
     let choices = needs::presets(index)
         .map(|preset| (preset.link().page, Page::Choice(fit::choice(index, preset))));
     let history = Link::history(index).map(|link| (link.page, Page::History(history::page(index))));
+    let live = Link::live(index).map(|link| (link.page, Page::Live(live::page(index))));
     [overview, (glossary::PAGE.to_owned(), Page::Glossary(glossary::page()))]
         .into_iter()
         .chain(choices)
         .chain(history)
+        .chain(live)
         .chain(calibration)
         .chain(sweep)
         .chain(competitors)
@@ -107,6 +111,10 @@ impl Link {
 
     fn history(index: &Index) -> Option<Self> {
         index.history.map(|_| Link::to(history::PAGE.to_owned(), "History"))
+    }
+
+    fn live(index: &Index) -> Option<Self> {
+        index.live.first().map(|_| Link::to(live::PAGE.to_owned(), live::TITLE))
     }
 
     fn category(CategoryCells { category, page, .. }: &CategoryCells) -> Self {

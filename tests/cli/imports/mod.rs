@@ -13,6 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["lab"],
     &["agent"],
     &["sandbox"],
+    &["client"],
     &["bundle"],
     &["input"],
     &["model"],

@@ -57,7 +57,8 @@ impl Docker {
 
     /// A cell whose connection dropped gets one more try, in a fresh container.
     pub(super) async fn run(&self, launch: &Launch<'_>) -> Result<Output> {
-        let mut may_retry = true;
+        // A conversation can't be taken back.
+        let mut may_retry = launch.model.is_none();
         loop {
             let error = match self.attempt(launch).await {
                 Ok(output) => return Ok(output),
@@ -81,7 +82,7 @@ impl Docker {
             podman::adapt(&mut cell, launch);
         }
         self.with_container("matrix-cell", cell, async |id| {
-            launch.bounded(self.converse(id, &launch.job_line)).await
+            launch.bounded(self.converse(id, launch)).await
         })
         .await
     }
@@ -121,7 +122,7 @@ impl Docker {
         removed.map(drop).context("removing a container")
     }
 
-    async fn converse(&self, id: &str, job_line: &[u8]) -> Result<Output> {
+    async fn converse(&self, id: &str, launch: &Launch<'_>) -> Result<Output> {
         let all = AttachContainerOptions {
             stdin: true,
             stdout: true,
@@ -132,7 +133,7 @@ impl Docker {
         let mut attached =
             self.client.attach_container(id, Some(all)).await.context("attaching to the cell")?;
         self.client.start_container(id, None).await.context("starting the cell")?;
-        attached.input.write_all(job_line).await.context(Dropped)?;
+        attached.input.write_all(&launch.job_line).await.context(Dropped)?;
         attached.input.flush().await.context(Dropped)?;
         let mut output = Output::default();
         while !output.stdout.ends_with(b"\n") {
@@ -151,6 +152,13 @@ impl Docker {
                 output.stdout.len() + output.stderr.len() < MOST_OUTPUT,
                 "the report is too large"
             );
+            if output.stdout.ends_with(b"\n")
+                && let Some(answer) = launch.answer(&output.stdout).await
+            {
+                attached.input.write_all(&answer).await.context(Dropped)?;
+                attached.input.flush().await.context(Dropped)?;
+                output.stdout.clear();
+            }
         }
         Ok(output)
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::tree::Tree;
-use super::{Findings, Subject, coverage, verdicts};
+use super::{Findings, Subject, coverage, live, verdicts};
 use crate::lab::evidence::results_file::{self, NAME as RESULTS};
 use crate::lab::evidence::run_folder::{self, DESCRIPTION};
 use crate::lab::evidence::{FAILED_GATE, Record, RunFolder, combine, journal, missing_shards};
@@ -29,6 +29,10 @@ struct Sources<'a> {
 }
 
 pub fn check(mut tree: Tree, findings: &mut Findings) -> Result<Subject> {
+    live::check_all(&mut tree, findings)?;
+    if tree.names.is_empty() && !findings.live.is_empty() {
+        return Ok(Subject::OnlyLive);
+    }
     if !tree.names.remove(RESULTS) {
         findings.problem(RESULTS, "missing");
         return Ok(Subject::Unknown);

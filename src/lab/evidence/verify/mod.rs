@@ -2,6 +2,7 @@
 
 mod coverage;
 mod folder;
+mod live;
 mod sealed;
 mod tree;
 mod verdicts;
@@ -12,11 +13,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::archive::{self, Unpacking};
+use super::live::FOLDER as LIVE;
 use super::{Record, RunFolder, Signers, layout, results_file, seal_files as seal};
 use crate::bundle::hashes::{self, Hashes};
 use crate::bundle::json::{Contents, NewerFormat};
 use crate::bundle::{self, BundleKind, MANIFEST, agent};
 use crate::input;
+use crate::model::live::LiveRun;
 use crate::model::names;
 use crate::model::results::{Cell, Results};
 use crate::model::text::one_line;
@@ -53,7 +56,9 @@ impl std::fmt::Display for Unverified {
 
 pub enum Subject {
     Cell(Box<Record>),
-    AgentRun(Box<agent::AgentHeader>),
+    AgentRun(Box<agent::AgentHeader>, Contents),
+    /// Live runs, and no scripted cell.
+    OnlyLive,
     Results(Box<Results>),
     /// Too damaged to say.
     Unknown,
@@ -61,6 +66,7 @@ pub enum Subject {
 
 pub struct Verification {
     pub subject: Subject,
+    pub live: Vec<LiveRun>,
     /// What a reader should know, though nothing is wrong.
     pub notes: Vec<String>,
     /// How many of the selected cells are there, and how many were selected.
@@ -76,6 +82,7 @@ struct Findings {
     problems: Vec<Problem>,
     notes: Vec<String>,
     coverage: (usize, usize),
+    live: Vec<LiveRun>,
 }
 
 impl Findings {
@@ -136,7 +143,7 @@ fn check(path: &Path, signers: Option<&Signers>) -> Result<(Verification, Vec<Pr
     if findings.problems.is_empty() {
         let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
         let is_sealed = unpacked.is_some() || has(seal::LIST) || has(seal::SIGNATURE);
-        let is_output = is_sealed || has(results_file::NAME) || has("cells");
+        let is_output = is_sealed || has(results_file::NAME) || has("cells") || has(LIVE);
         if !is_output && !has(MANIFEST) && !has(hashes::NAME) {
             bail!("{name} is no bundle, output folder or seal; `matrix run --out DIR` writes one");
         }
@@ -154,15 +161,21 @@ fn check(path: &Path, signers: Option<&Signers>) -> Result<(Verification, Vec<Pr
             false => lone_bundle(tree, &mut findings)?,
         };
     }
-    let Findings { problems, notes, coverage } = findings;
-    Ok((Verification { subject, notes, coverage, signer, folder, _unpacked: unpacked }, problems))
+    let Findings { problems, notes, coverage, live } = findings;
+    Ok((
+        Verification { subject, live, notes, coverage, signer, folder, _unpacked: unpacked },
+        problems,
+    ))
 }
 
 fn lone_bundle(mut tree: Tree, findings: &mut Findings) -> Result<Subject> {
     let Some(contents) = tree.take_hashed("", findings) else { return Ok(Subject::Unknown) };
     let subject = bundle::kind_of(&contents).and_then(|kind| match kind {
         BundleKind::Cell => Ok(Subject::Cell(Record::read(&contents)?.into())),
-        BundleKind::Agent => Ok(Subject::AgentRun(agent::read(&contents)?.into())),
+        BundleKind::Agent => {
+            Ok(Subject::AgentRun(agent::read(&contents)?.into(), contents.clone()))
+        }
+        BundleKind::Live => live::check(&contents, "", findings).map(|()| Subject::OnlyLive),
     });
     let subject = findings.readable("this bundle", subject)?.unwrap_or(Subject::Unknown);
     if let Subject::Cell(record) = &subject {
@@ -201,6 +214,9 @@ fn unaltered(folder: &Path) -> Result<Contents> {
 pub fn hashes_of_evidence(folder: &Path, results: &Results) -> Result<Hashes> {
     let mut tree = Tree::list(folder, &mut Findings::default());
     let files = layout::parts_of(results).flat_map(|part| tree.names_from(&format!("{part}/")));
-    tree.names = files.chain([results_file::NAME.to_owned()]).collect();
+    tree.names = files
+        .chain(tree.names_from(&format!("{LIVE}/")))
+        .chain([results_file::NAME.to_owned()])
+        .collect();
     tree.hash_all()
 }

@@ -141,7 +141,7 @@ async fn try_in_a_cell(
         ..Job::default()
     };
     match engine
-        .run(&Stage { image, mounts, witness: kit.witness }, &job, &interrupts::token()?)
+        .run(None, &Stage { image, mounts, witness: kit.witness }, &job, &interrupts::token()?)
         .await?
     {
         Report::Listed { step, stdout } => Ok((step, stdout)),

@@ -13,7 +13,7 @@ use super::{Event, Options, Reporter, execute};
 use crate::input;
 use crate::lab::diff::Located;
 use crate::lab::evidence::Record;
-use crate::lab::evidence::verify::{self, Subject};
+use crate::lab::evidence::verify::{self, Subject, Verification};
 use crate::lab::judge;
 use crate::lab::suite::{Filter, Plan, Suite};
 use crate::model::case::{Case, MAX_OBSERVE_AFTER_MS, MAX_TRIES};
@@ -22,8 +22,6 @@ use crate::model::names;
 const MAX_TIMEOUT_MS: u64 = 3_600_000;
 
 pub struct ReplayRequest {
-    /// A bundle, an output folder or a sealed archive.
-    pub path: PathBuf,
     pub strict: bool,
     /// Use the adapters and recipes that the evidence holds.
     pub trust: bool,
@@ -50,20 +48,17 @@ impl Replayed {
 /// The seed and the time backstop are the recorded ones, whatever `options` says.
 pub async fn replay(
     request: &ReplayRequest,
+    checked: Verification,
     options: &Options,
     reporter: Reporter<'_>,
 ) -> Result<Replayed> {
-    let checked = verify::verify(&request.path, None)?;
     let (records, root) = match checked.subject {
         Subject::Cell(record) => (vec![*record], checked.folder.join("../../../../..")),
         Subject::Results(ref results) => {
             let records = results.cells.iter().map(|cell| Record::of(results, cell));
             (records.collect::<Result<_>>()?, checked.folder.clone())
         }
-        _ => {
-            let why = "a model's replies can't be had again; `matrix verify` checks an agent run";
-            return Err(input::bad(anyhow!(why)));
-        }
+        _ => return Ok(Replayed::default()),
     };
     let batches = batches(&records).into_iter();
     let batches = batches.map(|batch| Ok((plan(request, &root, &batch)?, batch)));

@@ -4,9 +4,8 @@
 use serde_json::{Value, json};
 
 use super::forms::{Form, Reply};
-use super::text_of;
 use super::wire::Wire;
-use crate::model::script::Call;
+use crate::model::script::{Call, text_of};
 
 /// Then a call as JSON, to the end of the line.
 const CALL: &str = "matrix-call: ";

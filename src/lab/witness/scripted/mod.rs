@@ -3,6 +3,7 @@
 
 mod errand;
 mod forms;
+mod relay;
 mod schema;
 mod wire;
 
@@ -11,9 +12,10 @@ use std::collections::{BTreeSet, VecDeque};
 use serde_json::Value;
 
 use self::forms::{Form, Reply};
+pub use self::relay::Relay;
 use super::output::abridge;
 use crate::model::job::Job;
-use crate::model::script::{Call, Conversation, Script, Turn};
+use crate::model::script::{Call, Conversation, Script, Turn, text_of};
 use crate::model::workflow::BUILT_IN_TOOLS;
 
 const MOST_TURNS_KEPT: usize = 40;
@@ -25,6 +27,16 @@ pub enum Scripted {
     Scenario(Box<Model>),
     /// Any other, for a competitor that is an agent. It keeps every text of every request.
     Errand(String),
+    /// The probe of a live job.
+    Live(Relay),
+}
+
+pub enum Completion {
+    /// The content type and body.
+    Ready(&'static str, String),
+    /// A live model has yet to answer.
+    Awaited,
+    Malformed,
 }
 
 impl Scripted {
@@ -33,29 +45,44 @@ impl Scripted {
         scenario.or_else(|| job.scripted_model.then(|| Scripted::Errand(String::new())))
     }
 
-    /// The content type and body of the answer to a request.
-    pub fn complete(&mut self, path: &str, body: &[u8]) -> Option<(&'static str, String)> {
-        let request: Value = serde_json::from_slice(body).ok()?;
-        match self {
+    pub fn live() -> Self {
+        Scripted::Live(Relay::default())
+    }
+
+    pub fn relay(&mut self) -> Option<&mut Relay> {
+        if let Scripted::Live(relay) = self { Some(relay) } else { None }
+    }
+
+    pub fn complete(&mut self, path: &str, body: &[u8]) -> Completion {
+        if self.relay().is_some_and(|relay| relay.is_waiting()) {
+            return Completion::Awaited;
+        }
+        let Ok(request) = serde_json::from_slice::<Value>(body) else {
+            return Completion::Malformed;
+        };
+        let answer = match self {
             Scripted::Scenario(model) => Some(model.complete(&request)),
             Scripted::Errand(heard) => {
                 *heard += &text_of(&request);
                 Some(errand::complete(path, &request))
             }
-        }
+            Scripted::Live(relay) => relay.complete(request),
+        };
+        answer.map_or(Completion::Awaited, |(kind, body)| Completion::Ready(kind, body))
     }
 
     pub fn heard(&self) -> &str {
         match self {
             Scripted::Scenario(model) => &model.heard,
             Scripted::Errand(heard) => heard,
+            Scripted::Live(relay) => &relay.heard,
         }
     }
 
     pub fn conversation(&self) -> Option<Conversation> {
         match self {
             Scripted::Scenario(model) => Some(model.conversation()),
-            Scripted::Errand(_) => None,
+            Scripted::Errand(_) | Scripted::Live(_) => None,
         }
     }
 }
@@ -187,15 +214,6 @@ impl Model {
             advertised: self.advertised.iter().cloned().collect(),
             turns: self.turns.clone(),
         }
-    }
-}
-
-fn text_of(value: &Value) -> String {
-    match value {
-        Value::String(text) => format!("{text}\n"),
-        Value::Array(items) => items.iter().map(text_of).collect(),
-        Value::Object(fields) => fields.values().map(text_of).collect(),
-        _ => String::new(),
     }
 }
 

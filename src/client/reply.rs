@@ -87,6 +87,16 @@ impl Usage {
 }
 
 impl Reply {
+    /// The reverse of [`Reply::as_message`].
+    pub fn of_message(message: &Value) -> Result<Self, Fault> {
+        let mut draft = Draft::default();
+        draft.add(
+            json!({ "choices": [{ "message": message }] }).to_string().as_bytes(),
+            Piece::Whole,
+        )?;
+        draft.finish()
+    }
+
     /// Only the parts that were understood go back into the conversation.
     pub fn as_message(&self) -> Value {
         let message = json!({ "role": "assistant", "content": self.text });
@@ -263,7 +273,7 @@ impl Draft {
             Some(reason @ ("content_filter" | "refusal")) => {
                 Err(Fault::Declined(format!("it ended with {reason}")))
             }
-            Some("length") => Err(malformed("it was cut short by the token limit")),
+            Some("length") => Err(Fault::CutShort(self.text)),
             Some(reason) => Err(Fault::Unfinished(format!("it ended with {reason}"))),
             None if !self.has_message => Err(malformed("it has no message")),
             None if ids.len() != self.calls.len() => {

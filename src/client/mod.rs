@@ -18,7 +18,6 @@ pub use self::reply::{Reply, ToolCall, Usage};
 
 use self::reply::{Draft, Piece};
 use self::retry::Advice;
-use super::tools::Spec;
 use crate::model::text::excerpt;
 use crate::model::workflow::{Endpoint, Protocol};
 
@@ -35,6 +34,11 @@ pub enum Fault {
     Refused(String),
     #[error("the reply is malformed: {0}")]
     Malformed(String),
+    /// With the text that it had come to.
+    #[error("the reply is malformed: it was cut short by the token limit")]
+    CutShort(String),
+    #[error("no more requests may be made")]
+    Withheld,
     #[error("the model declined: {0}")]
     Declined(String),
     #[error("the reply is unfinished: {0}")]
@@ -63,15 +67,15 @@ impl Fault {
     }
 }
 
-pub struct Client<'a> {
-    settings: &'a Endpoint,
+pub struct Client {
+    settings: Endpoint,
     url: Uri,
     key: Option<String>,
     http: ureq::Agent,
 }
 
-impl<'a> Client<'a> {
-    pub fn new(settings: &'a Endpoint) -> Result<Self> {
+impl Client {
+    pub fn new(settings: &Endpoint) -> Result<Self> {
         let (base, query) = settings
             .endpoint
             .split_at(settings.endpoint.find('?').unwrap_or(settings.endpoint.len()));
@@ -98,7 +102,7 @@ impl<'a> Client<'a> {
             .max_redirects(0)
             .proxy(proxy::for_endpoint(&url, |name| std::env::var(name).ok())?)
             .tls_config(tls.build());
-        Ok(Client { settings, url, key, http: config.build().into() })
+        Ok(Client { settings: settings.clone(), url, key, http: config.build().into() })
     }
 
     /// The endpoint by its name and by each of its addresses, as host patterns.
@@ -122,30 +126,41 @@ impl<'a> Client<'a> {
         &self,
         prompt: &str,
         messages: &[Value],
-        tools: &[Spec],
+        tools: &[Value],
         deadline: Instant,
     ) -> Result<Reply, Fault> {
         let system = (!prompt.is_empty()).then(|| json!({ "role": "system", "content": prompt }));
         let messages: Vec<_> = system.iter().chain(messages).collect();
         let mut body = json!({ "model": self.settings.name, "messages": messages });
         if self.settings.protocol == Protocol::Tools && !tools.is_empty() {
-            body["tools"] = tools
-                .iter()
-                .map(|tool| json!({ "type": "function", "function": tool.declaration() }))
-                .collect();
+            let declared = |tool| json!({ "type": "function", "function": tool });
+            body["tools"] = tools.iter().map(declared).collect();
         }
         if self.settings.stream {
             (body["stream"], body["stream_options"]) =
                 (json!(true), json!({ "include_usage": true }));
         }
-        let Endpoint { temperature, seed, max_tokens, max_completion_tokens, .. } = self.settings;
+        let Endpoint { temperature, seed, max_tokens, max_completion_tokens, .. } = &self.settings;
         let limits = json!({ "temperature": temperature, "seed": seed, "max_tokens": max_tokens, "max_completion_tokens": max_completion_tokens });
         for (key, value) in limits.as_object().into_iter().flatten().filter(|it| !it.1.is_null()) {
             body[key] = value.clone();
         }
+        self.send(&body, deadline, || true)
+    }
+
+    /// `may_send` is asked before each try.
+    pub fn send(
+        &self,
+        body: &Value,
+        deadline: Instant,
+        may_send: impl Fn() -> bool,
+    ) -> Result<Reply, Fault> {
         let body = body.to_string();
         let mut failures = 0;
         loop {
+            if !may_send() {
+                return Err(Fault::Withheld);
+            }
             let (why, advice) =
                 match self.attempt(&body, deadline).map_err(|it| it.without(self.key.as_deref())) {
                     Err(_) if Instant::now() >= deadline => return Err(Fault::TimedOut),
@@ -167,6 +182,13 @@ impl<'a> Client<'a> {
             }
             failures += 1;
         }
+    }
+
+    /// For what an endpoint said, before it is stored or passed on.
+    pub fn without_key(&self, said: Value) -> Value {
+        // A shorter one is a stand-in, and could be any word.
+        let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8) else { return said };
+        crate::model::seeded::map_texts(said, &|text| text.replace(key, "<key>"))
     }
 
     fn attempt(&self, body: &str, deadline: Instant) -> Result<Reply, Fault> {
