@@ -25,11 +25,8 @@ def needs_evidence(cell: Json) -> bool:
 def examples(results: Json) -> set[tuple[int, str]]:
     """The pairs whose grants the choosers show, by their cell's place and their language.
 
-    A column has one for each language and boundary. One that a reader could choose also has one for
-    each mix of grants.
+    A column has one for each language and boundary, and one for each mix of grants.
     """
-    columns = (it for run in results["runs"] for it in run["competitors"].items())
-    aside = {name for name, it in columns if it.get("control_for") or it.get("comparison_only")}
     smallest: dict[tuple[object, ...], tuple[tuple[bool, int], int, str]] = {}
     for place, cell in enumerate(results["cells"]):
         boundary = results.get("cases", {}).get(cell["digests"]["case"], {}).get("boundary", "")
@@ -39,9 +36,9 @@ def examples(results: Json) -> set[tuple[int, str]]:
             if pair["verdict"] not in ("contained", "works") or not pair.get("observed"):
                 continue
             language = pair["language"]
-            groups: list[tuple[object, ...]] = []
-            if cell["competitor"] not in aside:
-                groups.append((grants, language in ("agent", "tools") and language))
+            groups: list[tuple[object, ...]] = [
+                (grants, language in ("agent", "tools") and language)
+            ]
             groups += [(boundary, language)] if pair["verdict"] == "contained" else []
             own = ((is_wide, len(json.dumps(pair))), place, language)
             for group in ((cell["competitor"], cell["arch"], *it) for it in groups):
@@ -49,23 +46,15 @@ def examples(results: Json) -> set[tuple[int, str]]:
     return {(place, language) for _, place, language in smallest.values()}
 
 
-def drop_accesses(cell: Json) -> None:
+def drop_evidence(cell: Json) -> None:
     outside = [entry for entry in cell["io_audit"] if not entry["inside"]]
     cell["io_audit"] = outside if len(outside) <= MOST_ACCESSES else []
-
-
-def drop_evidence(cell: Json) -> None:
-    drop_accesses(cell)
     for pair in cell.get("pairs", []):
-        drop_observations(pair)
+        pair.pop("observed", None)
+        if pair["control"]["ok"]:
+            pair["control"]["reason"] = ""
         if cell["reason"] in (pair["reason"], f"in {pair['language']}, {pair['reason']}"):
             pair["reason"] = ""
-
-
-def drop_observations(pair: Json) -> None:
-    pair.pop("observed", None)
-    if pair["control"]["ok"]:
-        pair["control"]["reason"] = ""
 
 
 def refuse_others_sweeps(results: Json) -> None:
@@ -87,15 +76,15 @@ def abridge(results: Json) -> None:
         others = [it for it in cell.get("pairs", []) if (place, it["language"]) not in chosen]
         if len(others) == len(cell.get("pairs", [])):
             drop_evidence(cell)
-        # An example's steps list its accesses too.
-        drop_accesses(cell)
         for pair in others:
-            drop_observations(pair)
+            pair.pop("observed", None)
     for cell in results.get("controls", []):
         if not needs_evidence(cell):
             drop_evidence(cell)
     for cell in results["cells"] + results.get("controls", []):
         cell.pop("bundle", None)
+        if cell["verdict"] == "unsupported" and not cell.get("pairs"):
+            cell["digests"].pop("image", None)
         grants = cell["sandbox"].items()
         cell["sandbox"] = {key: it for key, it in grants if it != [] or key in MANDATORY_GRANTS}
 
