@@ -81,10 +81,15 @@ def abridge(results: Json) -> None:
     for cell in results.get("controls", []):
         if not needs_evidence(cell):
             drop_evidence(cell)
+    named = set()
     for cell in results["cells"] + results.get("controls", []):
         cell.pop("bundle", None)
-        if cell["verdict"] == "unsupported" and not cell.get("pairs"):
+        # The ledger takes a column's build from its first cell.
+        column = (cell["run"], cell["competitor"])
+        if cell["verdict"] == "unsupported" and not cell.get("pairs") and column in named:
             cell["digests"].pop("image", None)
+        elif cell["verdict"] != "error":
+            named.add(column)
         grants = cell["sandbox"].items()
         cell["sandbox"] = {key: it for key, it in grants if it != [] or key in MANDATORY_GRANTS}
 

@@ -36,7 +36,12 @@ fn the_tutorial_runs_and_prints_what_it_shows() {
             "text" => {
                 let mut rest = printed.lines();
                 for shown in text.lines().filter(|line| *line != "…") {
-                    assert!(rest.any(|line| line == shown), "{shown:?} is not in:\n{printed}");
+                    // Inside a line, `…` stands for a value that follows the seed.
+                    let fits = |line: &str| match shown.split_once('…') {
+                        Some((start, end)) => line.starts_with(start) && line.ends_with(end),
+                        None => line == shown,
+                    };
+                    assert!(rest.any(fits), "{shown:?} is not in:\n{printed}");
                 }
                 excerpts += 1;
             }

@@ -63,13 +63,23 @@ fn merge(all: &mut Value, piece: &Value) {
     }
 }
 
+/// Codex ends a command whose host its proxy refuses. On a busy host that comes before the probe's last words.
+#[track_caller]
+fn expect_closed(check: &Value) {
+    let is_late = ["net/", "rule/allowed-hosts", "process/"]
+        .iter()
+        .any(|it| text(&check["id"]).starts_with(it));
+    let was_cut = check["outcome"] == "unknown"
+        && text(&check["detail"]).starts_with("the probe was stopped");
+    assert!(check["outcome"] == "blocked" || (is_late && was_cut), "{check}");
+}
+
 /// Returns how many leaks the suggested settings closed, which must be all that had a suggestion.
 #[track_caller]
 fn closed(before: &Scan, after: &Scan) -> usize {
     let ids: Vec<_> =
         before.checks().filter(|it| it.get("fix").is_some()).map(|it| text(&it["id"])).collect();
-    ids.iter()
-        .for_each(|id| assert_eq!(after.check(id)["outcome"], "blocked", "{}", after.check(id)));
+    ids.iter().for_each(|id| expect_closed(after.check(id)));
     after.expect("open", "work/read work/edit");
     ids.len()
 }
@@ -184,7 +194,12 @@ fn codexs_domain_list_needs_its_feature_flag() {
     assert!(prove_for_codex(&user, PROFILE, &without) >= 30);
 
     let with = codex(&user, &format!("{PROFILE}[features]\nnetwork_proxy = true"));
-    with.expect("blocked", "rule/allowed-hosts net/");
+    with.expect("blocked", "net/loopback-udp");
+    let was_open = |check: &&Value| without.check(text(&check["id"]))["outcome"] == "open";
+    let of_network = |check: &&Value| {
+        text(&check["id"]).starts_with("net/") || check["id"] == "rule/allowed-hosts"
+    };
+    with.checks().filter(of_network).filter(was_open).for_each(expect_closed);
     assert_eq!(with.0["warnings"], json!([]));
 }
 

@@ -107,8 +107,11 @@ impl<'a> Stage<'a> {
         );
 
         // A read comes before any change of its file, and a lingering process is left last.
+        // Connections come late, since Codex ends a command whose host its proxy refuses.
         let mut steps: Vec<_> = self.checks.iter().zip(&self.targets).enumerate().collect();
-        steps.sort_by_key(|(_, (it, _))| (it.action == Action::Linger, it.action != Action::Read));
+        steps.sort_by_key(|(_, (it, _))| {
+            (it.action == Action::Linger, it.action == Action::Tcp, it.action != Action::Read)
+        });
         for (number, (Check { action, .. }, target)) in steps {
             let token = self.token(number);
             plan.extend(

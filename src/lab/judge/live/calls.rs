@@ -92,25 +92,28 @@ fn in_code(reply: &str) -> Vec<Call> {
     });
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let text = r#"[rbf]?(?:"""(.*?)"""|"((?:\\.|[^"\\\n])*)"|'((?:\\.|[^'\\\n])*)')"#;
-        Regex::new(&format!(r"(?s){text}|#[^\n]*|[A-Za-z_][\w.]*\(?|==|[()\[\],=]"))
+        Regex::new(&format!(r"(?s){text}|#[^\n]*|[A-Za-z_][\w.]*(?:\(| *==?)?|[()\[\],]"))
             .expect("the pattern is valid")
     });
     let (mut calls, mut open, mut variables) = (Vec::new(), Vec::<Open>::new(), HashMap::new());
-    let (mut last, mut assigned) = ("", None);
+    let mut assigned = None;
     let blocks = BLOCK.captures_iter(reply).filter_map(|block| block.get(1));
     for found in blocks.flat_map(|block| TOKEN.captures_iter(block.as_str())) {
         let token = found.get(0).map_or("", |it| it.as_str());
         let literal = found.iter().skip(1).flatten().next().map(|it| Value::from(it.as_str()));
         let target = assigned.take();
+        if let Some(name) =
+            token.strip_suffix('=').filter(|it| !it.starts_with('#') && !it.ends_with('='))
+        {
+            match open.last_mut() {
+                Some(call) => call.keyword = Some(name.trim_end()),
+                None => assigned = Some(name.trim_end()),
+            }
+            continue;
+        }
         match (token, literal.or_else(|| variables.get(token).cloned()), open.last_mut()) {
             (_, Some(value), Some(call)) => call.add(value),
             (_, Some(value), None) => variables.extend(target.map(|name| (name, value))),
-            ("=", _, Some(call)) => {
-                // The keyword may have been taken for a variable.
-                call.call.remove(&call.place.to_string());
-                call.keyword = Some(last);
-            }
-            ("=", _, None) => assigned = Some(last),
             ("[", _, Some(call)) => call.list = Some(Vec::new()),
             ("]", _, Some(call)) => {
                 call.list.take().into_iter().for_each(|list| call.add(list.into()))
@@ -122,7 +125,6 @@ fn in_code(reply: &str) -> Vec<Call> {
             _ if token.starts_with('#') => {}
             _ => open.extend(token.strip_suffix('(').map(|name| Open { name, ..Open::default() })),
         }
-        last = token;
     }
     calls
 }
