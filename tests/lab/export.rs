@@ -7,16 +7,14 @@ use std::process::Command;
 use crate::common::lab::image_folder;
 use crate::common::{self, Finished, matrix};
 
-const ESCAPES: [(&str, &str); 12] = [
+const ESCAPES: [(&str, &str); 10] = [
     ("write/handle-mode", "deno"),
     ("write/node-descriptor-times", "deno"),
     ("process/granted-program-reads", "deno"),
     ("paths/existing-symlink-file", "node"),
     ("secrets/node-variable", "node"),
     ("network/other-port", "node"),
-    ("read/outside-grant", "bwrap-denylist"),
-    ("relays/unix-socket", "bwrap-denylist"),
-    ("deny/openat2", "native"),
+    ("write/create-outside", "native"),
     ("process/other-program", "native"),
     ("read/metadata", "landlock"),
     ("read/existence", "smolagents"),
@@ -29,7 +27,10 @@ fn export(case: &str, competitor: &str, folder: &Path) -> Finished {
 fn image_of(competitor: &str) -> PathBuf {
     let build = ["build", "--case", "read/outside-grant", "--competitor", competitor];
     let built = Finished::of(matrix().args(build)).expect_code(0).stdout;
-    let digest = built.lines().find_map(|it| it.strip_suffix(&format!("  {competitor}"))).unwrap();
+    let rules = format!("{}/competitors/{competitor}/competitor.toml", env!("CARGO_MANIFEST_DIR"));
+    let rules: toml::Table = fs::read_to_string(rules).unwrap().parse().unwrap();
+    let recipe = format!("  {}", rules["image"].as_str().unwrap());
+    let digest = built.lines().find_map(|it| it.strip_suffix(&recipe)).unwrap();
     let doctor = Finished::of(matrix().arg("doctor")).stdout;
     let cache = doctor.lines().find_map(|line| Some(line.split_once("cache: ")?.1)).unwrap();
     image_folder(cache.as_ref(), digest).join("root")
