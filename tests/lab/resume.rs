@@ -87,8 +87,16 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_verdicts() {
         let (mut kills, mut inherited) = (0, 0);
         while kills < wanted || (inherited == 0 && kills < 100) {
             let signal = if kills % 3 == 0 { Signal::SIGINT } else { Signal::SIGKILL };
-            let mut child = run().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            std::thread::sleep(span.mul_f64(f64::from(random.next_u32()) / f64::from(u32::MAX)));
+            let mut child = run().stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+            let mut said = BufReader::new(child.stderr.take().unwrap()).lines();
+            if kills < wanted {
+                std::thread::sleep(
+                    span.mul_f64(f64::from(random.next_u32()) / f64::from(u32::MAX)),
+                );
+            } else {
+                // Cells take a small part of the run, which chance may have missed.
+                said.find(|line| line.as_ref().unwrap().starts_with("[1/"));
+            }
             kill(Pid::from_raw(child.id() as i32), signal).unwrap();
             if child.wait().unwrap().success() {
                 // It was done by then.
