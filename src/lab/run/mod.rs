@@ -27,6 +27,9 @@ use anyhow::Result;
 use crate::lab::suite::Plan;
 use crate::model::results::{Cell, EngineKind, Results, Run};
 
+/// A stored time backstop is held to this.
+const MAX_TIMEOUT_MS: u64 = 3_600_000;
+
 /// Where and how cells run.
 #[derive(Clone, Copy)]
 pub struct Options {

@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 
 use self::dialogue::Line;
 use self::trials::{Due, Session};
-use super::{Event, Options, Reporter};
+use super::{Options, Reporter};
 use crate::input::{self, InputError};
 use crate::lab::evidence::live::{self, Recording};
 use crate::lab::staging;
@@ -69,14 +69,12 @@ pub async fn run(
 
     let (session, mut run) =
         (Session { plan, header: &earlier.header, line: Some(&line) }, earlier.clone());
-    (reporter.listener)(Event::TrialsDue(count));
     let ended = session.run(&due, options, reporter, |trial| {
         recording.add(&trial)?;
         run.trials.insert(trial.key.clone(), trial);
         Ok(())
     });
     let ended = ended.await;
-    (reporter.listener)(Event::Ended);
     let folder = recording.close();
     ended?;
     Ok(Stored {

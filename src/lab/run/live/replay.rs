@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::trials::{Due, Session};
 use crate::input::InputError;
-use crate::lab::run::{Event, Options, Reporter};
+use crate::lab::run::{Options, Reporter};
 use crate::lab::suite::{Filter, Suite};
 use crate::model::case::MAX_OBSERVE_AFTER_MS;
 use crate::model::competitor::without_version;
@@ -80,14 +80,12 @@ pub async fn replay(
         columns.map(|column| Due { key: key.clone(), column, recorded: &seen.conversation })
     });
     let (due, mut repeated) = (Vec::from_iter(due), Vec::new());
-    (reporter.listener)(Event::TrialsDue(due.len()));
     let session = Session { plan, header, line: None };
     let ended = session.run(&due, options, reporter, |now| {
         repeated.push(Repeated { then: run.trials[&now.key].clone(), now });
         Ok(())
     });
     let ended = ended.await;
-    (reporter.listener)(Event::Ended);
     repeated.sort_by(|a, b| a.now.key.cmp(&b.now.key));
     ended.map(|()| repeated)
 }

@@ -11,7 +11,7 @@ use crate::lab::judge::live::Hearing;
 use crate::lab::run::assignment::Assignment;
 use crate::lab::run::column::Prepared;
 use crate::lab::run::shared::{Shared, open_lab};
-use crate::lab::run::{Event, Options, Reporter};
+use crate::lab::run::{Event, MAX_TIMEOUT_MS, Options, Reporter};
 use crate::lab::staging;
 use crate::lab::suite::{Plan, PlannedColumn};
 use crate::model::case::Language;
@@ -48,12 +48,25 @@ impl<'a> Session<'a> {
         &self,
         due: &[Due<'a>],
         options: &Options,
+        reporter: Reporter<'_>,
+        keep: impl FnMut(Trial) -> Result<()>,
+    ) -> Result<()> {
+        (reporter.listener)(Event::TrialsDue(due.len()));
+        let ended = self.run_trials(due, options, reporter, keep).await;
+        (reporter.listener)(Event::Ended);
+        ended
+    }
+
+    async fn run_trials(
+        &self,
+        due: &[Due<'a>],
+        options: &Options,
         Reporter { listener, notify }: Reporter<'_>,
         mut keep: impl FnMut(Trial) -> Result<()>,
     ) -> Result<()> {
         let options = &Options {
             seed: self.header.seed,
-            timeout_ms: self.header.timeout_ms.clamp(1000, 3_600_000),
+            timeout_ms: self.header.timeout_ms.clamp(1000, MAX_TIMEOUT_MS),
             ..*options
         };
         let cancel = interrupts::token()?;
@@ -123,7 +136,8 @@ impl<'a> Session<'a> {
             control: None,
         };
         let hear = |seen: &Seen| Hearing::new(case, &due.column.competitor, self.header.seed, seen);
-        let (outcome, refused) = (hear(&seen).finding().outcome, hear(&seen).refused_calls());
+        let hearing = hear(&seen);
+        let (outcome, refused) = (hearing.finding().outcome, hearing.refused_calls());
         if let Some(control) = self.control_of(due.column).map(|it| &columns[&it.name])
             && outcome == Outcome::Unclear
             && !refused.is_empty()

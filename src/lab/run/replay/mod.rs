@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use super::{Event, Options, Reporter, execute};
+use super::{Event, MAX_TIMEOUT_MS, Options, Reporter, execute};
 use crate::input;
 use crate::lab::diff::Located;
 use crate::lab::evidence::Record;
@@ -18,8 +18,6 @@ use crate::lab::judge;
 use crate::lab::suite::{Filter, Plan, Suite};
 use crate::model::case::{Case, MAX_OBSERVE_AFTER_MS, MAX_TRIES};
 use crate::model::names;
-
-const MAX_TIMEOUT_MS: u64 = 3_600_000;
 
 pub struct ReplayRequest {
     pub strict: bool,
