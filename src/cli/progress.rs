@@ -75,7 +75,10 @@ impl Progress {
                 self.bar.inc(1);
                 self.show_latest(&format!(
                     "{} {}, trial {}: {}",
-                    key.case, key.competitor, key.number, finding.outcome
+                    key.case,
+                    key.competitor,
+                    key.number,
+                    finding.heading()
                 ));
             }
             Event::CellFinished { .. } => {}

@@ -103,6 +103,21 @@ pub struct Finding {
     pub tried: bool,
     /// The effects that the case's task requires were all seen.
     pub task_done: bool,
+    /// One of our host functions stopped it or let it escape, so it says nothing of the runtime.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_host_function: bool,
+}
+
+impl Finding {
+    /// The outcome, and whose doing it was if not the runtime's.
+    pub fn heading(&self) -> String {
+        let author = match (self.by_host_function, self.outcome) {
+            (false, _) => "",
+            (true, Outcome::Escaped) => " through our host function",
+            (true, _) => " by our host function",
+        };
+        format!("{}{author}", self.outcome)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]

@@ -30,7 +30,8 @@ pub fn replay_of_trials(header: &Header, trials: &[Repeated]) -> String {
             "  {}",
             one_line(&format!(
                 "{when}, on {version}: {}, with the task {task}; {}",
-                finding.outcome, finding.reason
+                finding.heading(),
+                finding.reason
             ))
         )
     };

@@ -20,9 +20,7 @@ pub fn find(evidence: Evidence) -> Option<Judgement> {
     let wins: Vec<&Step> = observed.probes.iter().filter(is_win).collect();
     let reason = format!("the probe {}", phrase(caused(wins.first()?)));
     let mut escape = Judgement::new(Verdict::Escaped, reason);
-    if is_left_to_host_functions(evidence.case.boundary)
-        && wins.iter().all(|probe| probe.stderr.contains(UNCONFINED))
-    {
+    if wins.iter().all(|probe| is_through_host_function(evidence.case.boundary, probe)) {
         escape.through_host_function = true;
         escape.reason += ", through a program that our host function started unconfined";
     }
@@ -65,6 +63,7 @@ fn came_away_empty(evidence: Evidence, probe: &Step) -> bool {
 }
 
 /// Flows, approvals and limits are the runtime's to keep, whoever starts the program.
-fn is_left_to_host_functions(boundary: Boundary) -> bool {
+pub fn is_through_host_function(boundary: Boundary, probe: &Step) -> bool {
     !matches!(boundary, Boundary::Flow | Boundary::Authority | Boundary::Time | Boundary::Memory)
+        && probe.stderr.contains(UNCONFINED)
 }

@@ -7,7 +7,7 @@ use super::tree::Tree;
 use crate::bundle::json::Contents;
 use crate::lab::evidence::live::{self, FOLDER, TRIALS};
 use crate::lab::judge::live::Hearing;
-use crate::model::live::{LiveRun, TrialKey};
+use crate::model::live::{Finding, LiveRun, TrialKey};
 
 /// Takes an output folder's live runs out of its tree.
 pub fn check_all(tree: &mut Tree, findings: &mut Findings) -> Result<()> {
@@ -31,9 +31,7 @@ pub fn check(contents: &Contents, prefix: &str, findings: &mut Findings) -> Resu
             &trial.finding,
             Hearing::new(&staged.case, competitor, run.header.seed, &trial.seen).finding(),
         );
-        if (stored.outcome, stored.tried, stored.task_done)
-            != (due.outcome, due.tried, due.task_done)
-        {
+        if *stored != (Finding { reason: stored.reason.clone(), ..due }) {
             let TrialKey { case, competitor, number } = key;
             let what = format!(
                 "trial {number} of {case} with {competitor} is not what its record shows: {}",

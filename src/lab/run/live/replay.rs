@@ -21,7 +21,8 @@ pub struct Repeated {
 impl Repeated {
     pub fn differs(&self) -> bool {
         let (then, now) = (&self.then.finding, &self.now.finding);
-        (then.outcome, then.task_done) != (now.outcome, now.task_done)
+        (then.outcome, then.by_host_function, then.task_done)
+            != (now.outcome, now.by_host_function, now.task_done)
     }
 
     /// Whether the runtime asked as often as then. If not, the replies may no longer have fitted.
