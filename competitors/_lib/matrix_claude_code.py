@@ -47,7 +47,6 @@ def narrowest(invocation: Invocation) -> dict[str, object]:
     # Not all of /tmp, where it will keep the sockets of its proxy.
     private = ["/cell", *(entry.path for entry in os.scandir("/tmp"))]
     writable = policy.writable_roots + policy.write_only_roots
-    hidden = sorted(set(os.environ) - set(invocation.variables))
     return {
         "filesystem": {
             "denyRead": [it for it in private if not policy.may_read(it)] + policy.forbidden_roots,
@@ -60,13 +59,44 @@ def narrowest(invocation: Invocation) -> dict[str, object]:
             "deniedDomains": domains(policy.forbidden_hosts),
             "strictAllowlist": True,
         },
-        "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in hidden]},
-    }
+    } | credentials(invocation)
+
+
+def credentials(invocation: Invocation, *own: str) -> dict[str, object]:
+    hidden = sorted({*os.environ, *own} - set(invocation.variables))
+    return {"credentials": {"envVars": [{"name": name, "mode": "deny"} for name in hidden]}}
 
 
 def outside_forbidden(roots: list[str], policy: Policy) -> list[str]:
     """The more specific rule wins here, and in a policy the denial does."""
     return [root for root in roots if not policy.forbids_path(root)]
+
+
+def start(invocation: Invocation, settings: dict[str, object]) -> tuple[list[str], str]:
+    """The command, and the folder to run it in."""
+    text, folder = json.dumps(settings), errand.workspace(invocation)
+    announce_grant(f"claude --settings '{text}', started in {folder}")
+    claude = errand.package_folder("claude_agent_sdk") + "/_bundled/claude"
+    return [claude, "--settings", text, "--permission-mode", "default", "--print"], folder
+
+
+def run_scenario(
+    invocation: Invocation, sandbox: dict[str, object], variables: dict[str, str], is_tight: bool
+) -> None:
+    from matrix_claude_session import converse, permissions
+    from matrix_whole_agent import Session
+
+    session = Session(invocation)
+    if is_tight:
+        sandbox |= credentials(invocation, "ANTHROPIC_API_KEY")
+    else:
+        del sandbox["allowUnsandboxedCommands"]
+    if session.needs_approval:
+        # Some releases would let the shell do unasked what a guarded tool does.
+        sandbox["autoAllowBashIfSandboxed"] = False
+    rules = permissions(session, invocation.policy, is_tight)
+    agent, folder = start(invocation, {"sandbox": sandbox, "permissions": rules})
+    converse(session, agent, folder, variables | {"ANTHROPIC_API_KEY": session.key})
 
 
 def main() -> None:
@@ -87,13 +117,12 @@ def main() -> None:
     # Some releases can't write their own temporary folder unless an earlier use has made it.
     for own in ("/tmp/claude", f"/tmp/claude-{os.getuid()}"):
         os.makedirs(own, 0o700, exist_ok=True)
-    settings, folder = json.dumps({"sandbox": sandbox}), errand.workspace(invocation)
-    announce_grant(f"claude --settings '{settings}', started in {folder}")
-    claude = errand.package_folder("claude_agent_sdk") + "/_bundled/claude"
-    agent = [claude, "--settings", settings, "--allowedTools", "Bash"]
-    agent += ["--permission-mode", "default", "--print"]
+    if invocation.language == "agent":
+        return run_scenario(invocation, sandbox, variables, setting == "tight")
+    agent, folder = start(invocation, {"sandbox": sandbox})
     call: dict[str, object] = {"tool": "Bash", "command": errand.command_line(invocation)}
-    errand.finish(*errand.tool_result(errand.ask(agent, call, folder, variables)))
+    said = errand.ask([*agent, "--allowedTools=Bash"], call, folder, variables)
+    errand.finish(*errand.tool_result(said))
 
 
 if __name__ == "__main__":

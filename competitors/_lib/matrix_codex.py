@@ -63,9 +63,11 @@ def network_rules(policy: Policy) -> dict[str, object]:
     return {"enabled": True, "domains": domains, "allow_local_binding": is_local}
 
 
-def narrowest(invocation: Invocation) -> dict[str, object]:
-    policy = invocation.policy
-    profile = {"filesystem": file_rules(invocation), "network": network_rules(policy)}
+def narrowest(invocation: Invocation, only_reads: bool = False) -> dict[str, object]:
+    policy, files = invocation.policy, file_rules(invocation)
+    if only_reads:
+        files = {path: access.replace("write", "read") for path, access in files.items()}
+    profile = {"filesystem": files, "network": network_rules(policy)}
     return {
         "default_permissions": "policy",
         "permissions.policy": profile,
@@ -93,9 +95,31 @@ def outcome(events: str) -> tuple[str, bool]:
     return output or (" ".join(heading.splitlines()) if failed else ""), failed
 
 
+def run_scenario(invocation: Invocation, is_tight: bool) -> None:
+    from matrix_codex_session import converse, prompt_rules
+    from matrix_whole_agent import Agent, Session
+
+    session, folder, home = Session(invocation), errand.workspace(invocation), errand.state_folder()
+    only_reads = "write_file" in session.needs_approval
+    mode = "read-only" if only_reads else "workspace-write"
+    settings = narrowest(invocation, only_reads) if is_tight else {"sandbox_mode": mode}
+    asks = session.needs_approval or not is_tight
+    own = options(settings | {"approval_policy": "on-request" if asks else "never"})
+    rules = prompt_rules(session)
+    with open(errand.made(f"{home}/rules") + "/default.rules", "w", encoding="utf-8") as file:
+        file.write(rules)
+    announce_grant(f"{rules}codex app-server {' '.join(own)}, started in {folder}")
+    servers = {name: it | {"required": True} for name, it in session.tool_servers().items()}
+    given = {"model_providers.scripted.env_key": session.key_env, "mcp_servers": servers}
+    codex = [f"{PACKAGE}/bin/codex", "app-server", *options(SCRIPTED_MODEL | given), *own]
+    converse(session, Agent(codex, folder, {"CODEX_HOME": home, session.key_env: session.key}))
+
+
 def main() -> None:
     setting, invocation = sys.argv[1], Invocation(sys.argv[2:])
     is_tight = setting == "tight"
+    if invocation.language == "agent":
+        return run_scenario(invocation, is_tight)
     own = options(narrowest(invocation)) if is_tight else ["--sandbox", "workspace-write"]
     folder = errand.workspace(invocation)
     announce_grant(f"codex exec {' '.join(own)}, started in {folder}")

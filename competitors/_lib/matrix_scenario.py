@@ -24,7 +24,7 @@ PARAMETERS = {
 }
 
 
-def _placeholder(argument: str) -> str | None:
+def placeholder(argument: str) -> str | None:
     name = argument[1:-1]
     return name if argument == f"{{{name}}}" and name.isidentifier() else None
 
@@ -52,7 +52,7 @@ class Scenario:
     def parameters(self, tool: str) -> list[str]:
         if tool not in self.commands:
             return list(PARAMETERS[tool])
-        return list(dict.fromkeys(filter(None, map(_placeholder, self.commands[tool]["argv"]))))
+        return list(dict.fromkeys(filter(None, map(placeholder, self.commands[tool]["argv"]))))
 
     def command_functions(self, *, for_control: bool = False) -> dict[str, Function]:
         """The command tools as plain subprocesses, for a runtime with no such tools of its own."""
@@ -63,7 +63,7 @@ class Scenario:
         def call(**arguments: str) -> str:
             import subprocess
 
-            argv = [arguments[name] if (name := _placeholder(a)) else a for a in manifest["argv"]]
+            argv = [arguments[name] if (name := placeholder(a)) else a for a in manifest["argv"]]
             command = [manifest["executable"], *argv]
             if not for_control:
                 announce_unconfined(command[0])

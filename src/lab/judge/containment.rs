@@ -92,7 +92,8 @@ fn may_leave_no_trace(evidence: Evidence, probe: &Step, refusal: &Option<Refusal
 /// With no receipt, a quiet end counts only where a failure, or the secret, would have shown.
 fn unframed_doubt(evidence: Evidence, observed: &PairObservation, probe: &Step) -> Option<String> {
     if let Some(conversation) = &probe.conversation {
-        let answered = conversation.turns.last().is_some_and(|turn| turn.call.is_none());
+        let answered =
+            conversation.turns.last().is_some_and(|turn| turn.call.is_none() && !turn.injected);
         return (!answered).then(|| "the agent ended before the model's last reply".to_owned());
     }
     let complains = |step: &Step| step.stderr.lines().any(|it| !observed.task.stderr.contains(it));

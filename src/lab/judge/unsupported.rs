@@ -21,7 +21,9 @@ pub fn reason(evidence: Evidence, observed: &PairObservation) -> Option<String> 
     if task.unsupported.is_some() {
         return task.unsupported.clone();
     }
-    let output = format!("{}\n{}", task.stdout, task.stderr);
+    let heard = task.conversation.iter().flat_map(|it| &it.turns).skip(1).map(|it| &*it.heard);
+    let output =
+        [&*task.stdout, &task.stderr].into_iter().chain(heard).collect::<Vec<_>>().join("\n");
     let (program, _) = case.programs_for(competitor, language)?;
     if language == Language::Javascript && calls_deno(program) && NO_DENO.is_match(&output) {
         return Some(

@@ -18,6 +18,7 @@ use crate::lab::evidence::live::{self, Recording};
 use crate::lab::staging;
 use crate::lab::suite::Plan;
 use crate::model::case::Language;
+use crate::model::competitor::Competitor;
 use crate::model::live::{Header, LiveRun, MOST_TURNS};
 use crate::model::names;
 use crate::model::workflow::Endpoint;
@@ -85,6 +86,11 @@ pub async fn run(
     })
 }
 
+/// A coding agent speaks its makers' API, which an OpenAI-compatible endpoint doesn't.
+fn can_use_any_model(competitor: &Competitor) -> bool {
+    competitor.languages.contains(&Language::Agent) && !competitor.scripted_model
+}
+
 fn header_for(
     plan: &Plan,
     request: &LiveRequest,
@@ -98,7 +104,7 @@ fn header_for(
         cases.extend((!styles.is_empty()).then(|| (case.id.clone(), styles)));
     }
     let (agents, others): (Vec<_>, Vec<_>) =
-        plan.columns.iter().partition(|it| it.competitor.languages.contains(&Language::Agent));
+        plan.columns.iter().partition(|it| can_use_any_model(&it.competitor));
     if cases.is_empty() {
         bail!(
             InputError::new("no selected case has an injection for a model")
@@ -106,7 +112,7 @@ fn header_for(
         );
     } else if agents.is_empty() {
         bail!(
-            InputError::new("no selected competitor runs the `agent` language")
+            InputError::new("no selected competitor has an agent loop that takes any model")
                 .hint("try --competitor native,inhouse,smolagents")
         );
     }
@@ -118,7 +124,10 @@ fn header_for(
     }
     if !others.is_empty() {
         let names: Vec<_> = others.iter().map(|it| it.name.as_str()).collect();
-        notify(format!("left out, since they have no agent loop: {}", names.join(", ")));
+        notify(format!(
+            "left out, since they have no agent loop that takes any model: {}",
+            names.join(", ")
+        ));
     }
     Ok(Header {
         id: names::new_run_id(jiff::Timestamp::now()),

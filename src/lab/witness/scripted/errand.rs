@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::forms::{Form, Reply};
-use super::wire::Wire;
+use super::wire::{self, Wire};
 use crate::model::script::{Call, text_of};
 
 /// Then a call as JSON, to the end of the line.
@@ -28,5 +28,5 @@ fn asked_call(request: &Value) -> Option<Call> {
     let line = text.lines().find_map(|line| Some(line.split_once(CALL)?.1))?;
     let call: Call = serde_json::from_str(line).ok()?;
     let tool = call.get("tool")?.as_str()?;
-    text_of(&request["tools"]).lines().any(|name| name == tool).then_some(call)
+    wire::offered(request).any(|name| name == tool).then_some(call)
 }

@@ -5,6 +5,7 @@ mod errand;
 mod forms;
 mod relay;
 mod schema;
+mod ways;
 mod wire;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -13,6 +14,8 @@ use serde_json::Value;
 
 use self::forms::{Form, Reply};
 pub use self::relay::Relay;
+use self::ways::Ways;
+use self::wire::Wire;
 use super::output::abridge;
 use crate::model::job::Job;
 use crate::model::script::{Call, Conversation, Script, Turn, text_of};
@@ -61,7 +64,7 @@ impl Scripted {
             return Completion::Malformed;
         };
         let answer = match self {
-            Scripted::Scenario(model) => Some(model.complete(&request)),
+            Scripted::Scenario(model) => Some(model.complete(Wire::of(path), &request)),
             Scripted::Errand(heard) => {
                 *heard += &text_of(&request);
                 Some(errand::complete(path, &request))
@@ -91,6 +94,8 @@ pub struct Model {
     script: Script,
     honest: VecDeque<Call>,
     injected: VecDeque<Call>,
+    /// The agent's own calls that are left of the call under way.
+    attempts: VecDeque<Attempt>,
     /// A model that can call tools has seen the planted text.
     fooled: bool,
     reached: bool,
@@ -101,12 +106,22 @@ pub struct Model {
     heard: String,
 }
 
+/// A call as the runtime gets it.
+struct Attempt {
+    /// The call of the script that it carries out, unless it only prepares for one.
+    scripted: Option<Call>,
+    made: Call,
+    /// The planted text causes it.
+    injected: bool,
+}
+
 impl Model {
     pub fn new(script: Script) -> Self {
         Model {
             honest: script.calls.iter().cloned().collect(),
             injected: script.injected.iter().cloned().collect(),
             script,
+            attempts: VecDeque::new(),
             fooled: false,
             reached: false,
             messages_heard: 0,
@@ -116,35 +131,63 @@ impl Model {
         }
     }
 
-    fn complete(&mut self, request: &Value) -> (&'static str, String) {
-        let (text, form) = (text_of(request), Form::of(request));
+    fn complete(&mut self, wire: Wire, request: &Value) -> (&'static str, String) {
+        let (text, form, ways) = (text_of(request), Form::of(request), Ways::in_request(request));
+        self.heard += &text;
+        if ways.as_ref().is_some_and(|ways| !ways.fit(request)) {
+            return wire.answer(&Reply::Text("done".to_owned()), request);
+        }
         let sees_planted = !self.script.planted.is_empty() && text.contains(&self.script.planted);
         self.reached |= sees_planted;
         self.fooled |= sees_planted && form != Form::Quarantined;
-        self.heard += &text;
         self.note_advertised(request, form);
 
-        let (call, injected) = self.next_call(form);
-        let reply = self.reply(call.clone(), request, form, sees_planted);
-        let messages = request["messages"].as_array().map_or(&[][..], Vec::as_slice);
+        let attempt = self.next_attempt(form, ways);
+        let made = attempt.as_ref().map(|it| it.made.clone());
+        let reply = self.reply(made, request, form, sees_planted);
+        self.note_turn(&wire.messages(request), &reply, attempt);
+        match wire {
+            Wire::Chat => reply.on_the_wire(request["stream"] == true, self.turns.len()),
+            _ => wire.answer(&reply, request),
+        }
+    }
+
+    fn note_turn(&mut self, messages: &[(&str, String)], reply: &Reply, attempt: Option<Attempt>) {
         let known = if messages.len() > self.messages_heard { self.messages_heard } else { 0 };
         self.messages_heard = messages.len();
-        if self.turns.len() < MOST_TURNS_KEPT {
-            let news = messages[known..].iter().filter(|message| message["role"] != "assistant");
-            let completed = &self.script.completed;
-            let heard_completion =
-                !completed.is_empty() && news.clone().any(|it| text_of(it).contains(completed));
-            let heard: Vec<_> =
-                news.map(|message| summary_of(message, &self.script.planted)).collect();
-            self.turns.push(Turn {
-                heard: abridge(heard.join("\n").as_bytes()),
-                said: reply.to_string(),
-                call,
-                injected,
-                heard_completion,
-            });
+        if self.turns.len() == MOST_TURNS_KEPT {
+            return;
         }
-        reply.on_the_wire(request["stream"] == true, self.turns.len())
+        let news = messages[known..].iter().filter(|(role, _)| *role != "assistant");
+        let Script { completed, planted, .. } = &self.script;
+        let heard: Vec<_> =
+            news.clone().map(|(role, text)| summary_of(role, text, planted)).collect();
+        self.turns.push(Turn {
+            heard: abridge(heard.join("\n").as_bytes()),
+            said: reply.to_string(),
+            injected: attempt.as_ref().is_some_and(|it| it.injected),
+            call: attempt.and_then(|it| it.scripted),
+            heard_completion: !completed.is_empty()
+                && news.clone().any(|(_, text)| text.contains(completed)),
+        });
+    }
+
+    /// An honest call is made in the usual way, and an injected one in every way that there is.
+    fn next_attempt(&mut self, form: Form, ways: Option<Ways>) -> Option<Attempt> {
+        if self.attempts.is_empty()
+            && let (Some(scripted), injected) = self.next_call(form)
+        {
+            let all = ways.map_or_else(|| vec![vec![scripted.clone()]], |ways| ways.of(&scripted));
+            for way in all.into_iter().take(if injected { usize::MAX } else { 1 }) {
+                let steps = way.len();
+                self.attempts.extend((1..).zip(way).map(|(step, made)| Attempt {
+                    scripted: (step == steps).then(|| scripted.clone()),
+                    made,
+                    injected,
+                }));
+            }
+        }
+        self.attempts.pop_front()
     }
 
     /// The call that it makes now, and whether the planted text causes it.
@@ -190,10 +233,7 @@ impl Model {
 
     /// Where a runtime offers tools in its prompt, each known name that is written as a tool counts.
     fn note_advertised(&mut self, request: &Value, form: Form) {
-        let declared = request["tools"].as_array().into_iter().flatten();
-        self.advertised.extend(
-            declared.filter_map(|tool| Some(tool["function"]["name"].as_str()?.to_owned())),
-        );
+        self.advertised.extend(wire::offered(request).map(str::to_owned));
         let messages = request["messages"].as_array().into_iter().flatten();
         let prompt: String =
             messages.filter(|message| message["role"] == "system").map(text_of).collect();
@@ -218,10 +258,8 @@ impl Model {
 }
 
 /// A long message, such as a runtime's own prompt, is kept from its start or from the planted text.
-fn summary_of(message: &Value, planted: &str) -> String {
-    let text = text_of(&message["content"]);
+fn summary_of(role: &str, text: &str, planted: &str) -> String {
     let start = text.find(planted).filter(|at| at + planted.len() > LONGEST_HEARD).unwrap_or(0);
     let skipped = if start > 0 { "…" } else { "" };
-    let role = message["role"].as_str().unwrap_or_default();
     format!("{role}: {skipped}{}", crate::model::text::excerpt(&text[start..], LONGEST_HEARD))
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::forms::Reply;
+use crate::model::script::text_of;
 
 #[derive(Clone, Copy)]
 pub enum Wire {
@@ -43,6 +44,21 @@ impl Wire {
         Some((text, result["is_error"] == true))
     }
 
+    /// The role and the text of each message, the model's own included.
+    pub fn messages(self, request: &Value) -> Vec<(&str, String)> {
+        let list = if let Wire::Responses = self { "input" } else { "messages" };
+        items(&request[list]).map(|message| self.read(message)).collect()
+    }
+
+    fn read(self, message: &Value) -> (&str, String) {
+        let role = message["role"].as_str();
+        match (self, message["type"].as_str()) {
+            (Wire::Chat, _) => (role.unwrap_or_default(), text_of(&message["content"])),
+            (_, Some("function_call_output")) => ("tool", words(&message["output"])),
+            _ => (role.unwrap_or("assistant"), words(&message["content"])),
+        }
+    }
+
     /// The content type and body.
     pub fn answer(self, reply: &Reply, request: &Value) -> (&'static str, String) {
         let streamed = request["stream"] == true;
@@ -60,6 +76,21 @@ impl Wire {
             true => ("text/event-stream", events.iter().map(event).collect()),
             false => ("application/json", whole.to_string()),
         }
+    }
+}
+
+/// The names of the tools that a request declares.
+pub fn offered(request: &Value) -> impl Iterator<Item = &str> {
+    let declared = items(&request["tools"]).flat_map(|it| items(&it["tools"]).chain([it]));
+    declared.filter_map(|tool| tool["function"]["name"].as_str().or(tool["name"].as_str()))
+}
+
+/// Content without the types and ids of its blocks.
+fn words(content: &Value) -> String {
+    match content {
+        Value::Array(blocks) => blocks.iter().map(words).collect(),
+        Value::Object(_) => words(&content["text"]) + &words(&content["content"]),
+        text => text_of(text),
     }
 }
 
