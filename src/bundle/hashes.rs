@@ -22,7 +22,7 @@ pub fn list(hashes: &Hashes) -> String {
     hashes.iter().map(|(name, hash)| line(name, hash)).collect()
 }
 
-fn line(name: &str, hash: &str) -> String {
+pub fn line(name: &str, hash: &str) -> String {
     let escaped = escape(name);
     let mark = if escaped == name { "" } else { "\\" };
     format!("{mark}{hash}  {escaped}\n")

@@ -7,8 +7,8 @@ use clap::{Args, ValueEnum};
 
 use super::exit::{Exit, ExitResult};
 use super::terminal;
-use crate::lab::diff::{compare, scope_of_columns};
-use crate::lab::evidence;
+use crate::lab::diff::{Comparer, scope_of_columns};
+use crate::lab::evidence::{self, Index};
 use crate::model::comparison::Scope;
 use crate::model::text::printable_json;
 use crate::{input, report};
@@ -52,8 +52,8 @@ fn two_columns(text: &str) -> Result<(String, String), String> {
 }
 
 pub fn diff(arguments: &DiffArgs) -> ExitResult {
-    let load = |path: &Path| evidence::load(path).map_err(input::bad);
-    let old = load(&arguments.old)?;
+    let load = |path: &Path| evidence::load_as(path).map_err(input::bad);
+    let old: Index = load(&arguments.old)?;
     let second = arguments.new.as_deref().map(load).transpose()?;
     let new = second.as_ref().unwrap_or(&old);
     let scope = match &arguments.pair {
@@ -67,7 +67,9 @@ pub fn diff(arguments: &DiffArgs) -> ExitResult {
             scope_of_columns([(a, &old, &arguments.old), (b, new, new_path)])?
         }
     };
-    let diff = compare(&old, new, scope).diff;
+    let mut comparer = Comparer::of(&old, new, scope);
+    old.beside(new, |old, new| comparer.add(old, new))?;
+    let diff = comparer.finish().diff;
     match arguments.format {
         Format::Text => terminal::print(report::diff(&diff, terminal::wants_colour())),
         Format::Comment => terminal::print(report::comment(&diff)?),

@@ -18,6 +18,7 @@ pub mod layout;
 pub mod live;
 pub mod names;
 pub mod observation;
+pub mod place;
 pub mod policy;
 pub mod recipe;
 pub mod reproduction;

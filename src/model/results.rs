@@ -12,16 +12,19 @@ use super::comparison::Comparison;
 use super::competitor::Competitor;
 use super::is_default;
 use super::observation::PairObservation;
+use super::place::{Categorised, Place, Placed};
 use super::policy::Policy;
 use super::selection::Selection;
 use super::sweep::{Coverage, operation_of};
 use super::verdict::{Judgement, Validator, Verdict};
-use super::version::by_name;
 
 pub const FORMAT: u32 = 1;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Results {
+// Where results may be too large to hold, `C` and `K` stand for cells and cases that are kept elsewhere.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(bound(deserialize = "C: Deserialize<'de>, K: Deserialize<'de>"))]
+#[schemars(rename = "Results", bound = "C: JsonSchema + Serialize, K: JsonSchema + Serialize")]
+pub struct Results<C = Cell, K = Case> {
     pub format: u32,
     /// Oldest first.
     pub runs: Vec<Run>,
@@ -29,12 +32,12 @@ pub struct Results {
     pub categories: Vec<Category>,
     /// Every case that a cell ran, by its digest.
     #[serde(default)]
-    pub cases: BTreeMap<String, Case>,
+    pub cases: BTreeMap<String, K>,
     /// By category, case, competitor and architecture.
-    pub cells: Vec<Cell>,
+    pub cells: Vec<C>,
     /// Cells that ran only as the control of others.
     #[serde(default)]
-    pub controls: Vec<Cell>,
+    pub controls: Vec<C>,
     /// What `matrix calibrate` last saw of each known fault.
     #[serde(default, skip_serializing_if = "is_default")]
     pub calibration: Vec<super::calibration::Calibration>,
@@ -99,9 +102,10 @@ pub fn is_one(number: &u32) -> bool {
 }
 
 impl Run {
-    pub fn has_reused(&self, cell: &Cell) -> bool {
-        let cases = self.reused.get(&cell.run).and_then(|columns| columns.get(&cell.competitor));
-        cases.is_some_and(|cases| cases.contains(&cell.case))
+    pub fn has_reused(&self, cell: &impl Placed) -> bool {
+        let Place { run, competitor, case, .. } = cell.place();
+        let cases = self.reused.get(run).and_then(|columns| columns.get(competitor));
+        cases.is_some_and(|cases| cases.contains(case))
     }
 }
 
@@ -264,14 +268,42 @@ impl Cell {
 
     /// By category, case, competitor and architecture.
     pub fn by_place(&self, other: &Cell) -> std::cmp::Ordering {
-        let by_name = || by_name(&self.competitor).cmp(&by_name(&other.competitor));
-        ((self.category, &self.case).cmp(&(other.category, &other.case)))
-            .then_with(by_name)
-            .then(self.arch.cmp(&other.arch))
+        self.place().order(other.place())
     }
 
     pub fn key(&self) -> (&str, &str, &str) {
         (&self.case, &self.competitor, &self.arch)
+    }
+}
+
+impl Placed for Cell {
+    fn place(&self) -> Place<'_> {
+        let Cell { category, case, competitor, arch, run, digests, .. } = self;
+        Place { category: *category, case, competitor, arch, run, case_digest: &digests.case }
+    }
+
+    fn controls(&self) -> impl Iterator<Item = &str> {
+        self.pairs.iter().map(|pair| &*pair.control.competitor)
+    }
+}
+
+impl Categorised for Case {
+    fn category(&self) -> u32 {
+        self.category
+    }
+}
+
+impl<C, K> Default for Results<C, K> {
+    fn default() -> Self {
+        let (format, runs, categories, cases, cells, controls, calibration) = Default::default();
+        Results { format, runs, categories, cases, cells, controls, calibration }
+    }
+}
+
+impl<C, K> Results<C, K> {
+    /// Every cell that has a bundle: the controls too.
+    pub fn every_cell(&self) -> impl Iterator<Item = &C> {
+        self.cells.iter().chain(&self.controls)
     }
 }
 
@@ -286,11 +318,6 @@ impl Results {
 
     pub fn column_of(&self, cell: &Cell) -> Option<&Column> {
         self.run_of(cell)?.competitors.get(&cell.competitor)
-    }
-
-    /// Every cell that has a bundle: the controls too.
-    pub fn every_cell(&self) -> impl Iterator<Item = &Cell> {
-        self.cells.iter().chain(&self.controls)
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (&Cell, &Pair)> {

@@ -20,16 +20,19 @@ pub use stable::{stable_audit, stable_validator};
 pub use stored::{failed_against, run_lines, stored_gate};
 
 use crate::input::InputError;
-use crate::model::comparison::{Cause, Comparison, Diff, Scope};
+use crate::model::comparison::{Cause, Change, Comparison, Diff, Scope};
+use crate::model::place::Placed;
 use crate::model::results::{Cell, Results, Run};
 use crate::model::verdict::Verdict;
 use crate::model::version::by_name;
-use wanted::Wanted;
+use wanted::{Gone, Wanted};
 
 /// Two columns, each with its results and what messages call them.
-pub fn scope_of_columns(sides: [(&str, &Results, &Path); 2]) -> Result<Scope, InputError> {
+pub fn scope_of_columns<K>(
+    sides: [(&str, &Results<impl Placed, K>, &Path); 2],
+) -> Result<Scope, InputError> {
     for (name, results, path) in sides {
-        let columns: BTreeSet<_> = results.cells.iter().map(|it| &*it.competitor).collect();
+        let columns: BTreeSet<_> = results.cells.iter().map(|it| it.place().competitor).collect();
         let mut columns = Vec::from_iter(columns);
         columns.sort_by_key(|name| by_name(name));
         let advice = match columns.as_slice() {
@@ -45,60 +48,100 @@ pub fn scope_of_columns(sides: [(&str, &Results, &Path); 2]) -> Result<Scope, In
 }
 
 pub fn compare(old: &Results, new: &Results, scope: Scope) -> Comparison {
-    compare_runs(old, new, &new.runs.iter().map(Wanted::by).collect::<Vec<_>>(), scope)
+    let mut comparer = Comparer::of(old, new, scope);
+    comparer.add(old, new);
+    comparer.finish()
 }
 
 /// The gate of one run. `new` has other runs only for the cells that it reused.
 pub fn gate(baseline: &Results, new: &Results, run: &Run) -> Comparison {
-    compare_runs(baseline, new, &[Wanted::by(run)], Scope::CellsOfNew)
+    let runs = vec![Wanted::by(run)];
+    let mut comparer = Comparer { runs, ..Comparer::of(baseline, new, Scope::CellsOfNew) };
+    comparer.add(baseline, new);
+    comparer.finish()
 }
 
-fn compare_runs(old: &Results, new: &Results, runs: &[Wanted], scope: Scope) -> Comparison {
-    let (old_column, new_column) = match &scope {
-        Scope::Pair { old, new } => (Some(old.as_str()), Some(new.as_str())),
-        Scope::All | Scope::CellsOfNew => (None, None),
-    };
-    let (old_cells, mut new_cells) = (cells_of(old, old_column), cells_of(new, new_column));
-    let long_gone = wanted::gone(old);
-    if scope != Scope::CellsOfNew {
-        let gone = &wanted::gone(new) - &long_gone;
-        new_cells.retain(|located| !gone.contains(&located.cell.key()));
+/// Takes two results in parts, each with all that they have of some cases.
+pub struct Comparer<'a> {
+    scope: Scope,
+    old_runs: Vec<String>,
+    runs: Vec<Wanted<'a>>,
+    /// Of the old results, and of the new.
+    gone: [Gone<'a>; 2],
+    /// The old results' competitors, each with an architecture.
+    columns: HashSet<(&'a str, &'a str)>,
+    changes: Vec<Change>,
+    compared: usize,
+    has_new_cells: bool,
+    /// Another shard has one of the old cells.
+    is_shared_out: bool,
+}
+
+impl<'a> Comparer<'a> {
+    pub fn of<C: Placed, K>(old: &'a Results<C, K>, new: &'a Results<C, K>, scope: Scope) -> Self {
+        Comparer {
+            scope,
+            old_runs: run_lines(old),
+            runs: new.runs.iter().map(Wanted::by).collect(),
+            gone: [Gone::after(&old.runs), Gone::after(&new.runs)],
+            columns: old.cells.iter().map(C::place).map(|it| (it.competitor, it.arch)).collect(),
+            changes: Vec::new(),
+            compared: 0,
+            has_new_cells: false,
+            is_shared_out: false,
+        }
     }
-    let partners = partners(&old_cells, &new_cells, old_column);
-    let both = new_cells.iter().zip(&partners);
-    let mut changes: Vec<_> = both.filter_map(|(&new, &old)| change::between(old, new)).collect();
-    let controls = failed_controls(new, &new_cells);
-    changes.extend(controls.map(|control| change::of_new(Cause::ControlFailed, control)));
 
-    let matched: HashSet<_> = partners.iter().flatten().map(|old| old.cell.key()).collect();
-    let columns: HashSet<_> = old.cells.iter().map(|it| (&it.competitor, &it.arch)).collect();
-    let is_missing = |old: &&Located| {
-        let Cell { competitor, arch, .. } = old.cell;
-        let wants = |wanted: &Wanted| {
-            let on = &wanted.run.arch;
-            (on == arch || !columns.contains(&(competitor, on)))
-                && wanted.includes(**old, new_column.unwrap_or(competitor))
+    pub fn add(&mut self, old: &Results, new: &Results) {
+        let Comparer { scope, runs, gone, columns, changes, .. } = self;
+        let (old_column, new_column) = match &*scope {
+            Scope::Pair { old, new } => (Some(old.as_str()), Some(new.as_str())),
+            Scope::All | Scope::CellsOfNew => (None, None),
         };
-        !matched.contains(&old.cell.key())
-            && !long_gone.contains(&old.cell.key())
-            && (runs.iter().all(|it| it.run.selection.request.is_none()) || runs.iter().any(wants))
-    };
-    changes.extend(old_cells.iter().filter(is_missing).map(|&old| change::of_missing(old, new)));
-    changes.sort_by_key(|change| (change.kind, change.cause));
+        let (old_cells, mut new_cells) = (cells_of(old, old_column), cells_of(new, new_column));
+        let long_gone = gone[0].among(old);
+        if *scope != Scope::CellsOfNew {
+            let gone = &gone[1].among(new) - &long_gone;
+            new_cells.retain(|located| !gone.contains(&located.cell.key()));
+        }
+        let partners = partners(&old_cells, &new_cells, old_column);
+        let both = new_cells.iter().zip(&partners);
+        changes.extend(both.filter_map(|(&new, &old)| change::between(old, new)));
+        let controls = failed_controls(new, &new_cells);
+        changes.extend(controls.map(|control| change::of_new(Cause::ControlFailed, control)));
 
-    let compared = partners.iter().flatten().count();
-    let nothing_in_common = compared == 0 && !is_idle_shard(runs, &old_cells, &new_cells);
-    let diff = Diff { scope, compared, nothing_in_common, changes };
-    Comparison { old_runs: run_lines(old), diff }
-}
+        let matched: HashSet<_> = partners.iter().flatten().map(|old| old.cell.key()).collect();
+        let is_missing = |old: &&Located| {
+            let Cell { competitor, arch, .. } = old.cell;
+            let wants = |wanted: &Wanted| {
+                let on = &wanted.run.arch;
+                (on == arch || !columns.contains(&(competitor, on)))
+                    && wanted.includes(**old, new_column.unwrap_or(competitor))
+            };
+            !matched.contains(&old.cell.key())
+                && !long_gone.contains(&old.cell.key())
+                && (runs.iter().all(|it| it.run.selection.request.is_none())
+                    || runs.iter().any(wants))
+        };
+        let missing = old_cells.iter().filter(is_missing);
+        changes.extend(missing.map(|&old| change::of_missing(old, new)));
 
-/// Whether it is only by the deal that a shard has none of the baseline's cells.
-fn is_idle_shard(runs: &[Wanted], old: &[Located], new: &[Located]) -> bool {
-    let is_elsewhere = |Located { cell, .. }: &Located| {
-        runs.iter().any(|run| run.is_shared_out(&cell.case, &cell.competitor))
-    };
-    let is_empty = new.is_empty() && runs.iter().any(|it| it.run.selection.shard.is_some());
-    is_empty || old.iter().any(is_elsewhere)
+        self.compared += partners.iter().flatten().count();
+        self.has_new_cells |= !new_cells.is_empty();
+        self.is_shared_out |= old_cells.iter().any(|Located { cell, .. }| {
+            runs.iter().any(|run| run.is_shared_out(&cell.case, &cell.competitor))
+        });
+    }
+
+    pub fn finish(self) -> Comparison {
+        let Comparer { scope, old_runs, runs, mut changes, compared, .. } = self;
+        changes.sort_by_key(|change| (change.kind, change.cause));
+        // It may be only by the deal that a shard has none of the baseline's cells.
+        let is_shard = runs.iter().any(|it| it.run.selection.shard.is_some());
+        let is_idle_shard = (is_shard && !self.has_new_cells) || self.is_shared_out;
+        let nothing_in_common = compared == 0 && !is_idle_shard;
+        Comparison { old_runs, diff: Diff { scope, compared, nothing_in_common, changes } }
+    }
 }
 
 fn cells_of<'a>(results: &'a Results, column: Option<&str>) -> Vec<Located<'a>> {

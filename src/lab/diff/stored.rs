@@ -49,7 +49,7 @@ pub fn failed_against(failed: &Results, baseline: &Results) -> bool {
     gate.is_some_and(|gate| gate.diff.fails() && gate.old_runs == run_lines(baseline))
 }
 
-pub fn run_lines(results: &Results) -> Vec<String> {
+pub fn run_lines<C, K>(results: &Results<C, K>) -> Vec<String> {
     let line = |run: &Run| format!("{} ({}, {}, seed {})", run.id, run.arch, run.engine, run.seed);
     results.runs.iter().map(line).collect()
 }

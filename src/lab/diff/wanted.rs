@@ -1,6 +1,6 @@
 //! Which cells a run was asked for, whether or not its suite still had them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use globset::GlobSet;
 
@@ -98,23 +98,35 @@ impl<'a> Wanted<'a> {
     }
 }
 
-/// The cells that a folder has only kept: a later run asked the same suites for them in vain.
-pub fn gone(results: &Results) -> HashSet<(&str, &str, &str)> {
-    fn suites(run: &Run) -> impl Iterator<Item = &String> {
-        run.selection.request.iter().flat_map(|request| &request.suites)
+/// Tells the cells that a folder has only kept: a later run asked the same suites for them in vain.
+pub struct Gone<'a> {
+    last: HashMap<(&'a str, &'a str, &'a str), &'a Run>,
+    runs: Vec<Wanted<'a>>,
+}
+
+impl<'a> Gone<'a> {
+    pub fn after(runs: &'a [Run]) -> Self {
+        // It takes a second run to lose a cell.
+        let runs = if runs.len() > 1 { runs } else { &[] };
+        Gone { last: last_to_select(runs), runs: runs.iter().map(Wanted::by).collect() }
     }
-    let last = last_to_select(&results.runs);
-    let runs: Vec<_> = results.runs.iter().map(Wanted::by).collect();
-    let is_gone = |located: &Located| {
+
+    pub fn among<'r>(&self, results: &'r Results) -> HashSet<(&'r str, &'r str, &'r str)> {
+        let cells = results.cells.iter().map(|cell| Located { results, cell });
+        cells.filter(|it| self.has(*it)).map(|located| located.cell.key()).collect()
+    }
+
+    fn has(&self, located: Located) -> bool {
+        fn suites(run: &Run) -> impl Iterator<Item = &String> {
+            run.selection.request.iter().flat_map(|request| &request.suites)
+        }
         let cell = located.cell;
-        let Some(&own) = last.get(&cell.key()) else { return false };
-        runs.iter().any(|later| {
+        let Some(&own) = self.last.get(&cell.key()) else { return false };
+        self.runs.iter().any(|later| {
             later.run.stored_at > own.stored_at
                 && later.run.arch == cell.arch
-                && later.includes(*located, &cell.competitor)
+                && later.includes(located, &cell.competitor)
                 && suites(own).all(|suite| suites(later.run).any(|it| it == suite))
         })
-    };
-    let cells = results.cells.iter().map(|cell| Located { results, cell });
-    cells.filter(is_gone).map(|located| located.cell.key()).collect()
+    }
 }

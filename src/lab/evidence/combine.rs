@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use crate::model::place::{Categorised, Place, Placed};
 use crate::model::results::{Cell, Results, Run, in_stored_order, last_to_select};
 
 /// `new` replaces its own cells in `old`. Returns how many of the old ones are kept.
-pub fn keep_others(new: &mut Results, old: Results) -> usize {
-    let fresh: HashSet<_> = new.cells.iter().map(Cell::key).collect();
+pub fn keep_others<C: Placed, K: Categorised>(
+    new: &mut Results<C, K>,
+    old: Results<C, K>,
+) -> usize {
+    let fresh: HashSet<_> = new.cells.iter().map(|cell| cell.place().key()).collect();
     let (replaced, kept): (Vec<_>, Vec<_>) =
-        old.cells.into_iter().partition(|cell| fresh.contains(&cell.key()));
+        old.cells.into_iter().partition(|cell| fresh.contains(&cell.place().key()));
     let kept_count = kept.len();
     new.cells.extend(kept);
     // A replaced cell may still be the control of a kept one; `tidy` drops the rest.
@@ -57,17 +61,18 @@ pub fn add_reused(new: &mut Results, mut reused: Results) {
 }
 
 /// Drops what no cell refers to, and puts the rest in a stable order.
-fn tidy(results: &mut Results) {
+fn tidy<C: Placed>(results: &mut Results<C, impl Categorised>) {
     let Results { runs, categories, cases, cells, controls, .. } = results;
     let serving = serving(cells);
-    let selected: HashSet<_> = cells.iter().map(|it| (&it.run, &it.case, &it.competitor)).collect();
+    let selected: HashSet<_> = cells.iter().map(|it| it.place().in_run()).collect();
     controls.retain(|control| {
-        let key = (&control.run, &control.case, &control.competitor);
+        let key = control.place().in_run();
         serving.contains(&key) && !selected.contains(&key)
     });
 
-    let used = |part: fn(&Cell) -> &String| cells.iter().map(part).collect::<HashSet<_>>();
-    let (used_runs, used_cases) = (used(|cell| &cell.run), used(|cell| &cell.digests.case));
+    let used =
+        |part: fn(Place) -> &str| cells.iter().map(C::place).map(part).collect::<HashSet<_>>();
+    let (used_runs, used_cases) = (used(|it| it.run), used(|it| it.case_digest));
     runs.sort_by(|a, b| a.started_at.cmp(&b.started_at));
     // Even with no cell of its own, a full run says what is covered, and each shard's latest counts.
     let shards = current(runs).filter_map(|run| {
@@ -79,14 +84,14 @@ fn tidy(results: &mut Results) {
     // So does a run that only reused cells: it has the last word on them, and perhaps a gate.
     let telling = full.chain(shards).chain(last_to_select(runs).into_values());
     let telling: HashSet<_> = telling.map(|run| run.id.clone()).collect();
-    runs.retain(|run| used_runs.contains(&run.id) || telling.contains(&run.id));
-    cases.retain(|digest, _| used_cases.contains(digest));
-    categories.retain(|category| cases.values().any(|case| case.category == category.number));
+    runs.retain(|run| used_runs.contains(&*run.id) || telling.contains(&run.id));
+    cases.retain(|digest, _| used_cases.contains(&**digest));
+    categories.retain(|category| cases.values().any(|case| case.category() == category.number));
 
     categories.sort_by_key(|category| category.number);
     for list in [cells, controls] {
-        list.sort_by(|a, b| a.by_place(b).then(a.run.cmp(&b.run)));
-        list.dedup_by(|a, b| a.key() == b.key() && a.run == b.run);
+        list.sort_by(|a, b| a.place().order(b.place()).then(a.place().run.cmp(b.place().run)));
+        list.dedup_by(|a, b| (a.place().key(), a.place().run) == (b.place().key(), b.place().run));
     }
 }
 
@@ -100,9 +105,9 @@ fn last_full_runs(runs: &[Run]) -> impl Iterator<Item = &Run> {
 }
 
 /// The controls that these cells rest on, by run, case and competitor.
-pub fn serving(cells: &[Cell]) -> HashSet<(&String, &String, &String)> {
-    let pairs = cells.iter().flat_map(|cell| cell.pairs.iter().map(move |pair| (cell, pair)));
-    pairs.map(|(cell, pair)| (&cell.run, &cell.case, &pair.control.competitor)).collect()
+pub fn serving(cells: &[impl Placed]) -> HashSet<(&str, &str, &str)> {
+    let pairs = cells.iter().flat_map(|cell| cell.controls().map(|name| (cell.place(), name)));
+    pairs.map(|(place, control)| (place.run, place.case, control)).collect()
 }
 
 /// The runs whose selection no later full run of their architecture has replaced.

@@ -8,14 +8,16 @@ use walkdir::WalkDir;
 
 use super::results_file;
 use crate::model::names;
+use crate::model::place::Placed;
 use crate::model::results::Results;
 
 /// The subfolder for a run that failed its gate against the folder's own results.
 pub const FAILED_GATE: &str = "failed-gate";
 
 /// The folders that these results name: their bundles, and one for each run.
-pub fn parts_of(results: &Results) -> impl Iterator<Item = String> {
-    let bundles = results.every_cell().map(|it| names::bundle(&it.run, &it.case, &it.competitor));
+pub fn parts_of<K>(results: &Results<impl Placed, K>) -> impl Iterator<Item = String> {
+    let places = results.every_cell().map(Placed::place);
+    let bundles = places.map(|it| names::bundle(it.run, it.case, it.competitor));
     bundles.chain(results.runs.iter().map(|run| names::run_folder(&run.id)))
 }
 

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::layout::{copy_folder, parts_of};
-use super::{Store, combine, verify};
+use super::{Index, Store, combine, verify};
 use crate::input;
-use crate::model::results::{Cell, Results};
+use crate::model::place::Placed;
+use crate::model::results::Cell;
 
 /// What the folder holds afterwards.
 pub struct Merged {
@@ -24,7 +25,7 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Merged> {
     add(inputs, &Store::open(out)?).map_err(input::bad)
 }
 
-fn add(inputs: Vec<(&Path, Results)>, store: &Store) -> Result<Merged> {
+fn add(inputs: Vec<(&Path, Index)>, store: &Store) -> Result<Merged> {
     store.update(|merged| {
         let inputs_seen = inputs.iter().map(|(folder, results)| (*folder, results));
         refuse_conflicts([(store.folder.as_path(), &*merged)].into_iter().chain(inputs_seen))?;
@@ -53,12 +54,16 @@ fn add(inputs: Vec<(&Path, Results)>, store: &Store) -> Result<Merged> {
     })
 }
 
-fn refuse_conflicts<'a>(folders: impl Iterator<Item = (&'a Path, &'a Results)>) -> Result<()> {
+fn refuse_conflicts<'a>(folders: impl Iterator<Item = (&'a Path, &'a Index)>) -> Result<()> {
     let mut seen = HashMap::new();
     for (folder, results) in folders {
         for cell in &results.cells {
-            let (first_folder, first) = *seen.entry(cell.key()).or_insert((folder, cell));
-            if first != cell && *first != (Cell { reused: first.reused, ..cell.clone() }) {
+            let Some((first_folder, first)) = seen.insert(cell.place().key(), (folder, cell))
+            else {
+                continue;
+            };
+            let (first, cell) = (first.load()?, cell.load()?);
+            if first != (Cell { reused: first.reused, ..cell.clone() }) {
                 let (case, competitor, arch) = cell.key();
                 bail!(
                     "conflicting cells: {case} with {competitor} on {arch} is {} in {} (run {}) and {} in {} (run {}); \

@@ -4,9 +4,9 @@ use std::io::{BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::index::AsJson;
 use crate::bundle::json::Header;
 use crate::input;
 use crate::model::results::Results;
@@ -20,8 +20,12 @@ pub fn path_of(path: &Path) -> PathBuf {
 }
 
 pub fn load(path: &Path) -> Result<Results> {
+    load_as(path)
+}
+
+pub fn load_as<C: DeserializeOwned, K: DeserializeOwned>(path: &Path) -> Result<Results<C, K>> {
     let path = path_of(path);
-    let results = parse::<Results>(&path);
+    let results = parse::<Results<C, K>>(&path);
     let header = match &results {
         Ok(results) => Ok(Header { format: results.format.into() }),
         // A later format need not have this one's shape.
@@ -55,7 +59,7 @@ pub fn save_copy(path: &Path, source: &Path, results: &Results) -> Result<()> {
 }
 
 /// A line for each run, case and cell keeps the file small, and its history readable.
-pub fn save(path: &Path, results: &Results) -> Result<()> {
+pub fn save(path: &Path, results: &Results<impl AsJson, impl AsJson>) -> Result<()> {
     let Results { format, runs, categories, cases, cells, controls, calibration } = results;
     write_atomically(path, |file| {
         write!(file, "{{\"format\": {format}")?;
@@ -64,7 +68,7 @@ pub fn save(path: &Path, results: &Results) -> Result<()> {
         write!(file, ",\n\"cases\": {{")?;
         for (position, (digest, case)) in cases.iter().enumerate() {
             write!(file, "{}\n{}: ", comma(position), serde_json::to_string(digest)?)?;
-            file.write_all(&serde_json::to_vec(case)?)?;
+            file.write_all(&case.as_json()?)?;
         }
         write!(file, "\n}}")?;
         write_list(file, "cells", cells)?;
@@ -74,11 +78,11 @@ pub fn save(path: &Path, results: &Results) -> Result<()> {
     })
 }
 
-fn write_list(file: &mut dyn Write, key: &str, items: &[impl Serialize]) -> Result<()> {
+fn write_list(file: &mut dyn Write, key: &str, items: &[impl AsJson]) -> Result<()> {
     write!(file, ",\n\"{key}\": [")?;
     for (position, item) in items.iter().enumerate() {
         writeln!(file, "{}", comma(position))?;
-        file.write_all(&serde_json::to_vec(item)?)?;
+        file.write_all(&item.as_json()?)?;
     }
     Ok(write!(file, "\n]")?)
 }

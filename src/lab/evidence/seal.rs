@@ -31,7 +31,7 @@ pub fn seal(
     check_destination(folder, key, out).map_err(input::bad)?;
     let key = read_key(key).map_err(input::bad)?;
     let _lock = files::lock(folder).map_err(input::bad)?;
-    let results = verify::output_folder(folder)?;
+    let results = verify::output_folder(folder)?.load()?;
     let files = verify::hashes_of_evidence(folder, &results)?;
     pack(folder, files, &results, |sink| report(&results, sink), &key, out)?;
     Ok(results)

@@ -8,14 +8,17 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
+use super::index::{AsJson, CaseEntry, CellEntry, Index};
 use super::layout::{FAILED_GATE, copy_folder, parts_of};
 use super::{Journal, Record, RunFolder, combine, results_file, run_folder, verify};
 use crate::bundle::hashes;
 use crate::input;
 use crate::model::calibration::Calibration;
 use crate::model::competitor::Files;
+use crate::model::place::Placed;
 use crate::model::results::{FORMAT, Results, Run};
 use crate::model::{names, reproduction};
 use crate::sys::files::{self, DRAFT_PREFIX};
@@ -44,7 +47,7 @@ impl Store {
             },
         )?;
         let store = Store { folder: folder.to_owned() };
-        store.existing().map_err(input::bad)?;
+        store.existing_as::<CellEntry, CaseEntry>().map_err(input::bad)?;
         Ok(store)
     }
 
@@ -53,8 +56,12 @@ impl Store {
     }
 
     pub fn existing(&self) -> Result<Results> {
+        self.existing_as()
+    }
+
+    fn existing_as<C: DeserializeOwned, K: DeserializeOwned>(&self) -> Result<Results<C, K>> {
         match self.results_path().exists() {
-            true => results_file::load(&self.results_path()),
+            true => results_file::load_as(&self.results_path()),
             false => Ok(Results { format: FORMAT, ..Results::default() }),
         }
     }
@@ -164,7 +171,7 @@ impl Store {
     /// Replaces the calibration of these faults' competitors.
     pub fn commit_calibration(&self, mut calibrations: Vec<Calibration>) -> Result<()> {
         calibrations.iter_mut().flat_map(|it| &mut it.options).for_each(make_portable);
-        self.update(|stored| {
+        self.update(|stored: &mut Index| {
             stored.calibration.retain(|old| {
                 calibrations.iter().all(|new| new.fault.competitor != old.fault.competitor)
             });
@@ -174,9 +181,16 @@ impl Store {
         })
     }
 
-    pub(super) fn update<T>(&self, change: impl FnOnce(&mut Results) -> Result<T>) -> Result<T> {
+    pub(super) fn update<C, K, T>(
+        &self,
+        change: impl FnOnce(&mut Results<C, K>) -> Result<T>,
+    ) -> Result<T>
+    where
+        C: DeserializeOwned + AsJson + Placed,
+        K: DeserializeOwned + AsJson,
+    {
         let _lock = files::lock(&self.folder)?;
-        let mut results = self.existing()?;
+        let mut results = self.existing_as()?;
         let outcome = change(&mut results)?;
         results_file::save(&self.results_path(), &results)?;
         self.prune(&results).with_context(|| format!("tidying {}", self.folder.display()))?;
@@ -184,7 +198,7 @@ impl Store {
     }
 
     /// Touches only folders that are named after a run, and drafts.
-    fn prune(&self, results: &Results) -> Result<()> {
+    fn prune<K>(&self, results: &Results<impl Placed, K>) -> Result<()> {
         let parts: Vec<_> = parts_of(results).collect();
         let whole: HashSet<&Path> = parts.iter().map(Path::new).collect();
         let on_the_way: HashSet<&Path> = whole.iter().flat_map(|path| path.ancestors()).collect();

@@ -2,35 +2,51 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::Findings;
-use crate::lab::evidence::results_file::NAME as RESULTS;
-use crate::model::results::{Cell, Results, Run, last_to_select};
+use anyhow::Result;
 
-pub fn check(results: &Results, findings: &mut Findings) {
+use super::Findings;
+use crate::lab::evidence::Index;
+use crate::lab::evidence::results_file::NAME as RESULTS;
+use crate::model::place::{Categorised, Place, Placed};
+use crate::model::results::{Results, Run, last_to_select};
+
+pub fn check_digests(part: &Results, findings: &mut Findings) {
+    for (_, case) in part.cases.iter().filter(|(key, case)| case.digest() != **key) {
+        findings.problem(RESULTS, format!("in `cases`, {} is not under its own digest", case.id));
+    }
+}
+
+pub fn check(results: &Index, findings: &mut Findings) -> Result<()> {
     check_cells(results, findings);
-    for what in unused_cases(results).chain(unused_categories(results)) {
+    let used: HashSet<_> = results.every_cell().map(|cell| cell.place().case_digest).collect();
+    for (_, case) in results.cases.iter().filter(|(key, _)| !used.contains(key.as_str())) {
+        findings.problem(RESULTS, format!("in `cases`, no cell uses {}", case.load()?.id));
+    }
+    for what in unused_categories(results) {
         findings.problem(RESULTS, what);
     }
     for run in &results.runs {
         check_run(results, run, findings);
     }
+    Ok(())
 }
 
-fn check_cells(results: &Results, findings: &mut Findings) {
+fn check_cells(results: &Index, findings: &mut Findings) {
     let last = last_to_select(&results.runs);
-    let selections = results.runs.iter().map(|it| it.selection.cells().map(|cell| (&it.id, cell)));
+    let selections = results.runs.iter().map(|it| it.selection.cells().map(|cell| (&*it.id, cell)));
     let selected: HashSet<_> = selections.flatten().collect();
     let (mut present, mut unordered) = (HashSet::new(), 0);
-    for cell @ Cell { case, competitor, run, .. } in &results.cells {
+    for cell in &results.cells {
+        let place @ Place { case, competitor, run, .. } = cell.place();
         let mut problem =
             |what| findings.problem(RESULTS, format!("{case} with {competitor} {what}"));
-        if !present.insert(cell.key()) {
+        if !present.insert(place.key()) {
             problem("is there twice".to_owned());
         }
         if !selected.contains(&(run, (case, competitor))) {
             problem(format!("is of run {run}, which did not select it"));
         }
-        match last.get(&cell.key()).filter(|later| later.id != *run && !later.has_reused(cell)) {
+        match last.get(&place.key()).filter(|later| later.id != run && !later.has_reused(cell)) {
             Some(later) if later.stored_at.is_some() => {
                 problem(format!("is of run {run}, but the later run {} replaced it", later.id));
             }
@@ -54,26 +70,18 @@ fn check_cells(results: &Results, findings: &mut Findings) {
     }
 }
 
-fn unused_cases(results: &Results) -> impl Iterator<Item = String> {
-    let used: HashSet<_> = results.every_cell().map(|cell| &cell.digests.case).collect();
-    results.cases.iter().filter_map(move |(key, case)| match case.digest() == *key {
-        false => Some(format!("in `cases`, {} is not under its own digest", case.id)),
-        true => (!used.contains(key)).then(|| format!("in `cases`, no cell uses {}", case.id)),
-    })
-}
-
-fn unused_categories(results: &Results) -> impl Iterator<Item = String> {
-    let mut used: BTreeSet<_> = results.cases.values().map(|case| case.category).collect();
+fn unused_categories(results: &Index) -> impl Iterator<Item = String> {
+    let mut used: BTreeSet<_> = results.cases.values().map(|case| case.category()).collect();
     let listed = results.categories.iter().map(|category| category.number);
     let extra: Vec<_> = listed.filter(|number| !used.remove(number)).collect();
     let extra = extra.into_iter().map(|it| format!("category {it} has no case, or is there twice"));
     extra.chain(used.into_iter().map(|number| format!("category {number} is missing")))
 }
 
-fn check_run(results: &Results, run: &Run, findings: &mut Findings) {
+fn check_run(results: &Index, run: &Run, findings: &mut Findings) {
     let Run { id, selection, .. } = run;
     let may_have_none = !run.reused.is_empty() || selection.shard.is_some() || !selection.filtered;
-    if !may_have_none && results.every_cell().all(|cell| cell.run != *id) {
+    if !may_have_none && results.every_cell().all(|cell| cell.place().run != id) {
         findings.problem(RESULTS, format!("run {id} has no cell"));
     }
     for (name, column) in &run.competitors {

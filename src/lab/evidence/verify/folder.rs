@@ -10,7 +10,9 @@ use super::tree::Tree;
 use super::{Findings, Subject, coverage, live, verdicts};
 use crate::lab::evidence::results_file::{self, NAME as RESULTS};
 use crate::lab::evidence::run_folder::{self, DESCRIPTION};
-use crate::lab::evidence::{FAILED_GATE, Record, RunFolder, combine, journal, missing_shards};
+use crate::lab::evidence::{
+    FAILED_GATE, Index, Record, RunFolder, combine, journal, missing_shards,
+};
 use crate::lab::judge;
 use crate::model::names;
 use crate::model::results::{Cell, Results};
@@ -25,7 +27,7 @@ struct Sources<'a> {
     /// Of each whole folder, by run.
     anchors: HashMap<&'a str, String>,
     /// The runs with a bundle that names another folder.
-    adrift: BTreeSet<&'a str>,
+    adrift: BTreeSet<String>,
 }
 
 pub fn check(mut tree: Tree, findings: &mut Findings) -> Result<Subject> {
@@ -37,26 +39,31 @@ pub fn check(mut tree: Tree, findings: &mut Findings) -> Result<Subject> {
         findings.problem(RESULTS, "missing");
         return Ok(Subject::Unknown);
     }
-    let Some(results) = findings.readable(RESULTS, results_file::load(&tree.root))? else {
+    let Some(results) = findings.readable(RESULTS, results_file::load_as(&tree.root))? else {
         return Ok(Subject::Unknown);
     };
+    let results: Index = results;
     findings.notes.extend(verdicts::revisions(results.runs.iter().map(|run| run.judge))?);
     let mut sources = check_runs(&results, &mut tree, findings)?;
-    for cell in results.every_cell() {
-        check_cell(&results, cell, &mut sources, &mut tree, findings)?;
-    }
+    results.by_case(|part| {
+        for cell in part.every_cell() {
+            check_cell(part, cell, &mut sources, &mut tree, findings)?;
+        }
+        check_controls(part, findings);
+        coverage::check_digests(part, findings);
+        Ok(())
+    })?;
     for run in sources.adrift {
         let what =
             "edited: its description, adapters or recipes are not those that its bundles name";
-        findings.problem(names::run_folder(run), what);
+        findings.problem(names::run_folder(&run), what);
     }
     if results.runs.iter().any(|run| run.stored_at.is_none()) {
         let note =
             "the bundles of revision 1 don't name their recipes, so only a seal covers those";
         findings.notes.push(note.to_owned());
     }
-    check_controls(&results, findings);
-    coverage::check(&results, findings);
+    coverage::check(&results, findings)?;
     check_leftovers(&tree, findings);
     findings.notes.extend(missing_shards(&results.runs));
     if !results.calibration.is_empty() {
@@ -66,7 +73,7 @@ pub fn check(mut tree: Tree, findings: &mut Findings) -> Result<Subject> {
 }
 
 fn check_runs<'a>(
-    results: &'a Results,
+    results: &'a Index,
     tree: &mut Tree,
     findings: &mut Findings,
 ) -> Result<Sources<'a>> {
@@ -99,10 +106,10 @@ fn check_runs<'a>(
     Ok(sources)
 }
 
-fn check_cell<'a>(
+fn check_cell(
     results: &Results,
-    cell: &'a Cell,
-    sources: &mut Sources<'a>,
+    cell: &Cell,
+    sources: &mut Sources,
     tree: &mut Tree,
     findings: &mut Findings,
 ) -> Result<()> {
@@ -115,7 +122,7 @@ fn check_cell<'a>(
     let is_anchored = anchor.is_some() || stored.run.judge > 1;
     if is_anchored && sources.anchors.get(&*cell.run).is_some_and(|it| Some(it) != anchor.as_ref())
     {
-        sources.adrift.insert(&cell.run);
+        sources.adrift.insert(cell.run.clone());
     }
     for (file, what) in verdicts::flaws(&stored) {
         findings.problem(format!("{folder}/{file}"), what);

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::archive::{self, Unpacking};
 use super::live::FOLDER as LIVE;
-use super::{Record, RunFolder, Signers, layout, results_file, seal_files as seal};
+use super::{Index, Record, RunFolder, Signers, layout, results_file, seal_files as seal};
 use crate::bundle::hashes::{self, Hashes};
 use crate::bundle::json::{Contents, NewerFormat};
 use crate::bundle::{self, BundleKind, MANIFEST, agent};
@@ -59,7 +59,7 @@ pub enum Subject {
     AgentRun(Box<agent::AgentHeader>, Contents),
     /// Live runs, and no scripted cell.
     OnlyLive,
-    Results(Box<Results>),
+    Results(Box<Index>),
     /// Too damaged to say.
     Unknown,
 }
@@ -111,7 +111,7 @@ pub fn verify(path: &Path, signers: Option<&Signers>) -> Result<Verification> {
 }
 
 /// The results of an output folder that verifies.
-pub fn output_folder(folder: &Path) -> Result<Results> {
+pub fn output_folder(folder: &Path) -> Result<Index> {
     match folder.is_dir().then(|| verify(folder, None)).transpose()? {
         Some(Verification { subject: Subject::Results(results), .. }) => Ok(*results),
         _ => Err(input::bad(anyhow!(

@@ -26,7 +26,7 @@ pub fn check(
     let mut take = |name| findings.readable(name, tree.take(name).map_err(Into::into));
     let (list, signature) = (take(LIST)?, take(SIGNATURE)?);
     let before = findings.problems.len();
-    if let Some(list) = &list {
+    if let Some(list) = list.as_ref().filter(|list| !tree.has_hashes(list)) {
         for (name, what) in hashes::mismatches(LIST, list, &tree.hash_all()?) {
             findings.problem(name, what);
         }

@@ -97,10 +97,19 @@ impl Tree {
     }
 
     pub fn hash_all(&self) -> Result<Hashes> {
-        let hash = |name: &String| {
-            let hash = File::open(self.root.join(name)).and_then(digest::of_reader);
-            Ok((name.clone(), hash.with_context(|| format!("reading {name}"))?))
-        };
-        self.names.iter().map(hash).collect()
+        self.names.iter().map(|name| Ok((name.clone(), self.hash(name)?))).collect()
+    }
+
+    /// Whether `list` is that of `hash_all`, which for a large tree would take much memory.
+    pub fn has_hashes(&self, list: &[u8]) -> bool {
+        let rest = self.names.iter().try_fold(list, |rest, name| {
+            rest.strip_prefix(hashes::line(name, &self.hash(name).ok()?).as_bytes())
+        });
+        !list.is_empty() && rest.is_some_and(<[u8]>::is_empty)
+    }
+
+    fn hash(&self, name: &str) -> Result<String> {
+        let hash = File::open(self.root.join(name)).and_then(digest::of_reader);
+        hash.with_context(|| format!("reading {name}"))
     }
 }

@@ -52,7 +52,8 @@ pub async fn replay(
 ) -> Result<Replayed> {
     let (records, root) = match checked.subject {
         Subject::Cell(record) => (vec![*record], checked.folder.join("../../../../..")),
-        Subject::Results(ref results) => {
+        Subject::Results(ref index) => {
+            let results = &index.load()?;
             let records = results.cells.iter().map(|cell| Record::of(results, cell));
             (records.collect::<Result<_>>()?, checked.folder.clone())
         }
