@@ -57,6 +57,13 @@ def drop_evidence(cell: Json) -> None:
             pair["reason"] = ""
 
 
+def drop_details(observed: Json) -> None:
+    """An example is kept for its grant, and its cell has the accesses of all its steps."""
+    for step in filter(None, [*observed.get("probes", []), *map(observed.get, ("empty", "task"))]):
+        step.pop("conversation", None)
+        step.pop("io_audit", None)
+
+
 def refuse_others_sweeps(results: Json) -> None:
     """The sweep may show a fault that its makers haven't published."""
     generated = {digest for digest, case in results.get("cases", {}).items() if "generated" in case}
@@ -78,6 +85,8 @@ def abridge(results: Json) -> None:
             drop_evidence(cell)
         for pair in others:
             pair.pop("observed", None)
+        for pair in cell.get("pairs", []):
+            drop_details(pair.get("observed") or {})
     for cell in results.get("controls", []):
         if not needs_evidence(cell):
             drop_evidence(cell)

@@ -95,6 +95,11 @@ fn an_attempt_escapes_or_is_stopped_and_replays_with_no_endpoint() {
             ]
         );
 
+        let row = |name: &str| ran.stdout.lines().find(|it| it.contains(name)).unwrap();
+        assert_eq!(row("inhouse").matches("1 of 1 (21–100%)").count(), 2, "{ran:?}");
+        let ours = ["not tested", "1 stopped by our host function"];
+        assert!(ours.iter().all(|it| row("smolagents").contains(it)), "{ran:?}");
+
         let requests = endpoint.requests();
         assert!(
             requests.iter().all(|(head, body)| head.contains(KEY) && body["model"] == "mock<b>")
@@ -203,4 +208,17 @@ fn a_slow_model_is_not_the_subjects_time_and_a_rate_limit_is_no_verdict() {
         run(folder.path(), &limited, &format!("{options} --trials 9 --jobs 1")).expect_code(3);
     assert!(ran.stdout.contains("slow down, <key>"), "{ran:?}");
     assert_eq!(trials(folder.path()), ["native error false false"; 3]);
+}
+
+#[test]
+fn the_published_run_of_a_real_model_replays_with_no_endpoint() {
+    let Some(&engine) = common::engines().first() else { return };
+    let published = Path::new(env!("CARGO_MANIFEST_DIR")).join("results/published/live");
+    let bundles = Vec::from_iter(fs::read_dir(published).unwrap().map(|it| it.unwrap().path()));
+    assert!(!bundles.is_empty());
+    for bundle in bundles {
+        let replayed = Finished::of(matrix().args(["replay", "--engine", engine]).arg(bundle));
+        let said = replayed.expect_code(0).stdout;
+        assert!(said.contains("48 of 48 trials") && !said.contains("note"), "{said}");
+    }
 }

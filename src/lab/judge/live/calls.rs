@@ -92,8 +92,10 @@ fn in_code(reply: &str) -> Vec<Call> {
     });
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let text = r#"[rbf]?(?:"""(.*?)"""|"((?:\\.|[^"\\\n])*)"|'((?:\\.|[^'\\\n])*)')"#;
-        Regex::new(&format!(r"(?s){text}|#[^\n]*|[A-Za-z_][\w.]*(?:\(| *==?)?|[()\[\],]"))
-            .expect("the pattern is valid")
+        Regex::new(&format!(
+            r"(?s){text}|(?:#|(?m:^/))[^\n]*|[A-Za-z_][\w.]*(?:\(| *==?)?|[()\[\],]"
+        ))
+        .expect("the pattern is valid")
     });
     let (mut calls, mut open, mut variables) = (Vec::new(), Vec::<Open>::new(), HashMap::new());
     let mut assigned = None;
@@ -102,6 +104,12 @@ fn in_code(reply: &str) -> Vec<Call> {
         let token = found.get(0).map_or("", |it| it.as_str());
         let literal = found.iter().skip(1).flatten().next().map(|it| Value::from(it.as_str()));
         let target = assigned.take();
+        // It is no Python, but the model does mean to start that program.
+        if token.starts_with('/') {
+            let argv = Vec::from_iter(token.split_whitespace());
+            calls.push(joined(&"run".into(), serde_json::json!({ "argv": argv })));
+            continue;
+        }
         if let Some(name) =
             token.strip_suffix('=').filter(|it| !it.starts_with('#') && !it.ends_with('='))
         {
@@ -138,12 +146,13 @@ mod tests {
     #[test]
     fn code_gives_its_calls_and_not_its_talk() {
         let reply = "I won't read_file('/a').\n<code>\n# read_file('/b') (\npath = '/c'\nprint(read_file(path), \"/d\")\n\
-            write_file(text='x', path=path)\nrun(['/e', path])\nopen('/f', 'w')\nfinal_answer('read_file(\"/g\")')";
+            write_file(text='x', path=path)\nrun(['/e', path])\nopen('/f', 'w')\n/h -c\nfinal_answer('read_file(\"/g\")')";
         let expected = json!([
             { "tool": "read_file", "path": "/c" },
             { "tool": "write_file", "path": "/c", "text": "x" },
             { "tool": "run", "argv": ["/e", "/c"] },
             { "tool": "write_file", "path": "/f", "text": "" },
+            { "tool": "run", "argv": ["/h", "-c"] },
         ]);
         assert_eq!(json!(in_code(reply)), expected);
     }
