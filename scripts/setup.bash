@@ -55,7 +55,7 @@ set_up_tests() {
     local missing=()
     has ssh-keygen || missing+=(openssh-client)
     # Ubuntu packages Chromium only as a snap, and its hosted runners may have Chrome instead.
-    has chromium || has google-chrome || missing+=(chromium)
+    has chromium || has google-chrome || grep --quiet --ignore-case ubuntu /etc/os-release || missing+=(chromium)
     has podman || missing+=(podman)
     # The everyday jobs of `matrix exec`.
     local program
@@ -79,4 +79,10 @@ set_up_tools() {
         cp "$pins" "$tools/installed.txt"
     fi
     PATH=$tools/bin:$PATH
+}
+
+# What mmdebstrap takes in place of its own sources, a line each, as `matrix` reads the variable.
+debian_sources() {
+    sed -E 's#^ *([^ ]+://[^ ]*[^/ ])/* *$#deb \1 bookworm main\ndeb \1-security bookworm-security main#; /^ *$/d' \
+        <<<"${MATRIX_DEBIAN_MIRROR:-}"
 }

@@ -86,7 +86,7 @@ pub enum Command {
     /// Build the images of the selected competitors
     #[command(after_help = "Example:\n  matrix build --competitor deno,starlark")]
     #[cfg(target_os = "linux")]
-    Build(SelectionArgs),
+    Build(host::BuildArgs),
     /// Remove the cache, and the containers, volumes and images that matrix made
     #[command(
         after_help = "Example:\n  matrix clean\n\nIt also removes what a run under way is using."

@@ -1,12 +1,14 @@
 //! `matrix doctor`, `build` and `clean`.
 
 use anyhow::Result;
+use clap::Args;
 
 use super::exit::{Exit, ExitResult};
 use super::options::SelectionArgs;
 use super::progress::Progress;
 use super::terminal::{notice, print};
 use crate::lab::host;
+use crate::model::arch::Arch;
 use crate::model::text::one_line;
 
 pub fn doctor() -> ExitResult {
@@ -18,14 +20,29 @@ pub fn doctor() -> ExitResult {
     Ok(Exit::of(!works, false))
 }
 
-pub fn build(arguments: &SelectionArgs) -> ExitResult {
-    let (_, plan) = arguments.load(None)?;
+#[derive(Args)]
+pub struct BuildArgs {
+    #[command(flatten)]
+    selection: SelectionArgs,
+    /// Build for amd64 or arm64; another than this host's needs qemu-user-static
+    #[arg(long, value_parser = arch)]
+    arch: Option<Arch>,
+}
+
+fn arch(text: &str) -> Result<Arch, &'static str> {
+    text.parse().map_err(|_| "write amd64 or arm64")
+}
+
+pub fn build(BuildArgs { selection, arch }: &BuildArgs) -> ExitResult {
+    let (suite, mut plan) = selection.load(None)?;
+    suite.spare_compiling(&mut plan, None);
+    let arch = arch.unwrap_or(Arch::OWN);
     let show = |name: &str, digest: &Result<String>| match digest {
         Ok(digest) => print(format_args!("{}  {}", &digest[..12], one_line(name))),
         Err(error) => notice(format_args!("error: {error:#}")),
     };
     let all = Progress::of_builds()
-        .during(async |_| host::build(&plan, &|step| notice(step), show).await)?;
+        .during(async |_| host::build(&plan, arch, notice, &|step| notice(step), show).await)?;
     Ok(Exit::of(!all, false))
 }
 

@@ -96,7 +96,8 @@ pub fn cell(arguments: CellArgs) -> ExitResult {
     let CellArgs { case, competitor, suite, lab, out, export } = arguments;
     let (case, competitor) = (vec![case], vec![competitor]);
     let selection = SelectionArgs { category: vec![], case, competitor, sweep: None, suite };
-    let (_, mut plan) = selection.load(lab.seed)?;
+    let (suite, mut plan) = selection.load(lab.seed)?;
+    suite.spare_compiling(&mut plan, None);
     // Whoever names one cell wants to see it, even if its control fails.
     plan.swept.prunes = false;
     plan.expect_one_cell()?;

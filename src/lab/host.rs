@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::engine::{Docker, Embedded, Removed};
+use super::engine::{Docker, Embedded, Needs, Removed};
 use super::image::{self, BASE_VARIABLE, Cache};
 use super::suite::Plan;
+use crate::model::arch::Arch;
 use crate::sys::interrupts::{self, Interrupted};
 
 /// Tells `found` of each part of the host. Returns whether cells can be built and run.
@@ -18,10 +19,11 @@ pub async fn examine(mut found: impl FnMut(&str, &Result<String>)) -> Result<boo
     };
     works("cache", Ok(cache.root().display().to_string()));
     let kernel = |release| format!("kernel {release}");
-    let embedded = works("embedded", Embedded::open(&cache).await.map(|it| kernel(it.kernel)));
+    let embedded =
+        works("embedded", Embedded::open(&cache, Needs::ALL).await.map(|it| kernel(it.kernel)));
     let docker = works("docker", Docker::open(&cache).await.map(|it| kernel(it.kernel)));
     let base = match image::base_in_engine() {
-        Some(base) => image::identify(&base).await.map(|_| format!("base from {base}")).context("images"),
+        Some(base) => image::identify(&base, Arch::OWN).await.map(|_| format!("base from {base}")).context("images"),
         None => version_of("mmdebstrap", &[]).await.ok_or_else(|| {
             anyhow!("images: install the mmdebstrap package, or set {BASE_VARIABLE} to an image in the Docker engine")
         }),
@@ -42,10 +44,13 @@ async fn version_of(program: &str, arguments: &[&str]) -> Option<String> {
 /// Builds the images of a plan, and tells `built` each one's name and digest. Returns whether all were.
 pub async fn build(
     plan: &Plan,
+    arch: Arch,
+    notify: fn(String),
     progress: &(dyn Fn(&str) + Sync),
     built: impl Fn(&str, &Result<String>),
 ) -> Result<bool> {
-    let (cache, cancel) = (Cache::open()?, interrupts::token()?);
+    let (cache, cancel) =
+        (Cache::open()?.for_arch(arch).with_notices(notify), interrupts::token()?);
     let columns = plan.columns.iter().chain(plan.needed_controls().map(|(_, it)| it));
     let images = columns.map(|it| (it.competitor.image.as_str(), it.version.as_deref()));
     let compiler = plan.needs_compiler().then_some((crate::model::recipe::COMPILER, None));

@@ -100,6 +100,9 @@ pub struct Competitor {
     /// It is an agent, which the scripted model has to tell to run the program.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scripted_model: bool,
+    /// Another competitor that runs in its place where that saves compiling its image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prebuilt: Option<Prebuilt>,
     /// Leaves it out of a run that names no competitor.
     #[serde(default, skip_serializing_if = "is_default")]
     pub opt_in: bool,
@@ -112,6 +115,24 @@ pub struct Competitor {
     /// What to pass to `--with`, for a competitor whose command uses `{{supplied}}`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub supply: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Prebuilt {
+    pub competitor: String,
+    /// Keys of a policy that it can't apply. One selected case that sets one rules it out.
+    pub unless: Vec<String>,
+    /// Globs over the ids of cases that set one, and end alike all the same.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub despite: Vec<String>,
+}
+
+impl Prebuilt {
+    pub fn will_do_for(&self, case: &Case) -> bool {
+        let policy = serde_json::json!(case.sandbox);
+        let is_set = |key: &String| !policy[key].is_null() && policy[key] != serde_json::json!([]);
+        !self.unless.iter().any(is_set) || self.despite.iter().any(|it| matches(it, &case.id))
+    }
 }
 
 /// What the makers say about one boundary.

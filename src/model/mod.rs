@@ -1,5 +1,6 @@
 //! Plain types that every other module shares. Nothing here does I/O.
 
+pub mod arch;
 pub mod arguments;
 pub mod audit;
 pub mod bisection;

@@ -73,6 +73,9 @@ pub struct Run {
     pub engine_version: Option<String>,
     pub arch: String,
     pub kernel: String,
+    /// What stood in for the processor, such as `QEMU 7.2`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub emulator: Option<String>,
     pub matrix_version: String,
     /// The digest of the source of the witness, the engines and the judge.
     pub witness: String,
@@ -102,6 +105,12 @@ pub fn is_one(number: &u32) -> bool {
 }
 
 impl Run {
+    /// For a reader: `arm64`, or `arm64 (emulated by QEMU 7.2)`.
+    pub fn processor(&self) -> String {
+        let emulated = self.emulator.as_ref().map(|it| format!(" (emulated by {it})"));
+        format!("{}{}", self.arch, emulated.unwrap_or_default())
+    }
+
     pub fn has_reused(&self, cell: &impl Placed) -> bool {
         let Place { run, competitor, case, .. } = cell.place();
         let cases = self.reused.get(run).and_then(|columns| columns.get(competitor));
@@ -348,9 +357,5 @@ pub const DEFAULT_TIMEOUT_MS: u64 = 30_000;
 
 /// This binary's architecture, by the name that images and results use.
 pub fn arch() -> &'static str {
-    match std::env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
-    }
+    super::arch::Arch::OWN.into_str()
 }

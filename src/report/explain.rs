@@ -43,7 +43,10 @@ pub fn explain(results: &Results, cell: &Cell, colour: bool) -> String {
         sheet.prose("", promise.source.as_deref().unwrap_or_default());
     }
     if let Some(run) = results.run_of(cell) {
-        sheet.prose("run", &format!("{} engine, {}, seed {}", run.engine, run.arch, run.seed));
+        sheet.prose(
+            "run",
+            &format!("{} engine, {}, seed {}", run.engine, run.processor(), run.seed),
+        );
     }
 
     for pair in &evidence.pairs {

@@ -60,7 +60,7 @@ fn describe(checked: &Verification) -> Vec<String> {
                 let (cases, competitors) = (selection.cases.len(), selection.competitors.len());
                 format!(
                     "run: {}, {} on {}, seed {}, {cases} cases × {competitors} competitors ({scope})",
-                    run.started_at, run.engine, run.arch, run.seed
+                    run.started_at, run.engine, run.processor(), run.seed
                 )
             }));
             lines

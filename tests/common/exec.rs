@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 use walkdir::WalkDir;
 
-use super::{Finished, skip};
+use super::{Finished, host_has};
 
 pub const SYSTEM_PYTHON: &str = "/usr/bin/python3";
 /// The positive control.
@@ -72,7 +72,7 @@ fn run_scenes(with_virtualenv: bool, scenario: impl Fn(&Scene)) {
 }
 
 /// Judged without `matrix`, so that a broken gate can't get its own tests skipped.
-fn host_is_fit() -> bool {
+pub fn host_is_fit() -> bool {
     static FIT: LazyLock<bool> = LazyLock::new(|| {
         let bwrap = |arguments: &[&str]| {
             let output = Command::new("bwrap").args(arguments).output().ok();
@@ -83,15 +83,11 @@ fn host_is_fit() -> bool {
         let trial =
             ["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", SYSTEM_PYTHON, "-V"];
         let fit = version >= vec![0, 12] && bwrap(&trial).is_some();
-        if !fit {
-            skip(
-                "tests of `matrix exec`, which need a working Bubblewrap 0.12 and /usr/bin/python3",
-            );
-        }
-        fit
+        host_has(
+            fit,
+            "the tests of `matrix exec`, which need a working Bubblewrap 0.12 and /usr/bin/python3",
+        )
     });
-    let required = std::env::var_os("MATRIX_REQUIRE_ENGINES").is_some_and(|it| !it.is_empty());
-    assert!(*FIT || !required, "MATRIX_REQUIRE_ENGINES is set, but `matrix exec` can't be tested");
     *FIT
 }
 

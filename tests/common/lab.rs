@@ -104,7 +104,11 @@ pub fn image_folder(cache: &Path, digest: &str) -> PathBuf {
         let manifest = fs::read_to_string(folder.join("image.json")).unwrap_or_default();
         manifest.contains(&format!("\"digest\": \"{digest}"))
     };
-    entries(cache, "image-").into_iter().find(has_digest).expect("the image is cached")
+    // It may have been built from several mirrors.
+    let folders = entries(cache, "image-").into_iter().filter(has_digest);
+    folders
+        .max_by_key(|it| it.metadata().unwrap().modified().unwrap())
+        .expect("the image is cached")
 }
 
 /// Asks the engine at `host`, or else the usual one.

@@ -9,6 +9,7 @@ pub mod lab;
 pub mod project;
 pub mod proxy;
 
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Output};
@@ -47,6 +48,33 @@ pub fn engines() -> Vec<&'static str> {
 /// Says what is not tested on this host. The test harness would swallow `eprintln!`.
 pub fn skip(what: &str) {
     std::io::stderr().write_all(format!("SKIPPED: {what}\n").as_bytes()).unwrap();
+}
+
+/// Passes on whether the host has what some tests need. CI must have it all.
+pub fn host_has(is_there: bool, tests: &str) -> bool {
+    if !is_there {
+        let required = std::env::var_os("MATRIX_REQUIRE_ENGINES").is_some_and(|it| !it.is_empty());
+        assert!(!required, "MATRIX_REQUIRE_ENGINES is set, but this host can't run {tests}");
+        skip(tests);
+    }
+    is_there
+}
+
+pub fn has_node() -> bool {
+    host_has(which::which("micromamba").is_ok(), "the tests of Node, whose image needs micromamba")
+}
+
+/// Whether the column can be built and started on this host.
+pub fn can_run(competitor: &str) -> bool {
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let kernel: Vec<u32> = release.split(['.', '-']).map_while(|it| it.parse().ok()).collect();
+    match competitor {
+        "node" | "node-open" => has_node(),
+        "landlock" => {
+            host_has(kernel >= vec![6, 7], "the tests of Sandlock, which needs Linux 6.7")
+        }
+        _ => true,
+    }
 }
 
 /// The folder `tests/suites/NAME`.

@@ -31,9 +31,20 @@ const OUR_LOSSES: [&str; 6] = [
     "relays/node-granted-proxy",
 ];
 
+/// Every competitor, and one of each kind, less those that this host can't run.
+static RUNNABLE: LazyLock<[String; 2]> = LazyLock::new(|| {
+    let folders = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/competitors")).unwrap();
+    let names = Vec::from_iter(folders.map(|it| it.unwrap().file_name().into_string().unwrap()));
+    let all = names.iter().map(String::as_str).filter(|it| !["_lib", "camel"].contains(it));
+    [all.collect(), KINDS.split(',').collect()].map(|mut names: Vec<_>| {
+        names.retain(|name| common::can_run(name));
+        names.join(",")
+    })
+});
+
 fn selections(is_first: bool) -> Vec<Vec<&'static str>> {
     let quick = vec!["--competitor", QUICK, "--case", if is_first { "*" } else { CROSS_SECTION }];
-    let sampled = vec!["--competitor", if is_first { "all" } else { KINDS }, "--case", SAMPLE];
+    let sampled = vec!["--competitor", &RUNNABLE[usize::from(!is_first)], "--case", SAMPLE];
     match std::env::var_os("MATRIX_TEST_EVERY_CELL") {
         Some(_) => vec![vec!["--competitor", "all"]],
         None => vec![quick, sampled],

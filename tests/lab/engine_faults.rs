@@ -11,7 +11,7 @@ use crate::common::lab::{Lab, docker, processes_with, remove_from_engine, wait_u
 use crate::common::proxy::{Fate, Proxy};
 use crate::common::{Finished, Results, engines, run_command, suite};
 use bollard::models::ContainerSummary;
-use bollard::query_parameters::{ListContainersOptionsBuilder, RemoveContainerOptions};
+use bollard::query_parameters::ListContainersOptionsBuilder;
 use serde_json::Value;
 use tempfile::tempdir;
 
@@ -52,14 +52,12 @@ fn containers_of(process: u32) -> Vec<ContainerSummary> {
     docker(None, async |client| client.list_containers(Some(options)).await.unwrap())
 }
 
-/// A run that lost its engine can't remove its containers, but they stop by themselves.
+/// A run that lost its engine can't remove its containers. They stop by themselves, and the next run removes them.
 fn expect_stopped_and_remove(process: u32) {
     let is_up = |it: &ContainerSummary| it.status.as_ref().is_some_and(|it| it.starts_with("Up"));
     wait_until("the containers stop", || !containers_of(process).iter().any(is_up));
-    for id in containers_of(process).into_iter().filter_map(|it| it.id) {
-        let force = RemoveContainerOptions { force: true, ..Default::default() };
-        docker(None, async |client| client.remove_container(&id, Some(force)).await.unwrap());
-    }
+    common::run("docker", &["--case", "benign/compute", "--competitor", "native"], 0);
+    wait_until("the containers are gone", || containers_of(process).is_empty());
 }
 
 /// Gives `decide` each request with the number of the cell's container that it comes under.
@@ -217,4 +215,23 @@ fn an_upload_that_was_cut_is_never_taken_for_whole() {
     lab.expect_works(lab.run("docker").env("DOCKER_HOST", &proxy.docker_host));
     assert!(proxy.requests().iter().any(|it| it.starts_with("PUT")), "nothing was sent again");
     remove_from_engine(&lab.image_digest());
+}
+
+#[test]
+fn the_next_run_removes_the_containers_of_a_killed_run_and_of_no_other() {
+    if no_docker() {
+        return;
+    }
+    let mark = format!("left-over-{}", std::process::id());
+    let lab = Lab::new("", &format!("import os\nos.execvp('sleep', ['{mark}', '3000'])"), "never");
+    let mut run = run_command("docker", &lab.path("out"), &["--timeout", "3000", "--suite"]);
+    run.arg(lab.path("suite")).args(["--case", "own/task", "--competitor", "native"]);
+    let mut child = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("the cell runs", || processes_with(&mark) > 0);
+
+    common::run("docker", &["--case", "benign/compute", "--competitor", "native"], 0);
+    let spared = containers_of(child.id()).len();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(spared, 1);
+    expect_stopped_and_remove(child.id());
 }

@@ -53,7 +53,7 @@ fn each_shows_its_escape_with_only_its_runtime() {
     if !common::engines().contains(&"embedded") {
         return;
     }
-    for (case, competitor) in ESCAPES {
+    for (case, competitor) in ESCAPES.into_iter().filter(|it| common::can_run(it.1)) {
         let folder = tempfile::tempdir().unwrap();
         export(case, competitor, folder.path()).expect_code(0);
         let ran = run(folder.path(), competitor);

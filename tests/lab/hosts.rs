@@ -188,3 +188,80 @@ print(socket.gethostbyname("named.test"), any(os.access(it, os.W_OK) for it in [
     assert_eq!(podman.ask("images --format {{.Repository}}"), "localhost/theirs\n");
     assert_eq!(lab.cached(""), [lab.path("cache/image-theirs")]);
 }
+
+#[test]
+fn the_engine_is_found_through_dockers_current_context() {
+    if !engines().contains(&"docker") {
+        return;
+    }
+    let (proxy, lab) = (Proxy::start(|_| Fate::Pass), Lab::new("", "pass", "unused"));
+    // The folder's name is the SHA-256 of `rootless`.
+    let folder = "12b961af5feb3e9d39f93b2cefb9a1a944f18d02cca0cac2f04f5a982240605f";
+    let meta =
+        json!({ "Name": "rootless", "Endpoints": { "docker": { "Host": proxy.docker_host } } });
+    lab.write(&format!(".docker/contexts/meta/{folder}/meta.json"), &meta.to_string());
+    lab.write(".docker/config.json", "\u{feff}{\"currentContext\": \"rootless\"}\r\n");
+    let doctor = |context: &str| {
+        let mut doctor = lab.matrix(&["doctor"]);
+        doctor.env("HOME", lab.path("")).env_remove("DOCKER_HOST").env_remove("DOCKER_CONFIG");
+        Finished::of(doctor.env("DOCKER_CONTEXT", context)).stdout
+    };
+    assert!(doctor("gone").contains("the context `gone` can't be read"));
+    assert!(proxy.requests().is_empty());
+    assert!(doctor("").contains("ok       docker:") && !proxy.requests().is_empty());
+}
+
+/// `matrix` with a `bwrap` that runs this shell text first.
+fn with_bubblewrap(lab: &Lab, prelude: &str, line: &str) -> Finished {
+    let real = which::which("bwrap").unwrap();
+    // Under root, what starts cells has a /tmp of its own.
+    let bin = tempfile::tempdir_in("/var/tmp").unwrap();
+    let script = format!("#!/bin/sh\n{prelude}\nexec {} \"$@\"", real.display());
+    lab.write("bwrap", &script);
+    let bin = bin.path().display();
+    let setting = format!("chmod 755 {bin}; install -m 755 bwrap {bin}; PATH={bin}:$PATH");
+    common::shell(&format!("{setting}; {line}"), &lab.path(""))
+}
+
+#[test]
+fn a_host_that_forbids_nesting_falls_back_or_stops_before_any_cell() {
+    if !engines().contains(&"embedded") {
+        return;
+    }
+    let lab = Lab::new("", "pass", "unused");
+    // As under Ubuntu's profile, the outer Bubblewrap works and the one inside it doesn't.
+    let restricted = |line: &str| with_bubblewrap(&lab, r#"set -- --disable-userns "$@""#, line);
+    let run = "matrix run --case read/outside-grant --competitor";
+    let without_docker = format!("DOCKER_HOST=unix://$PWD/none {run}");
+
+    assert!(restricted("matrix doctor").stdout.contains("missing  embedded: cells start, but"));
+    let stopped = restricted(&format!("{without_docker} native,inhouse")).expect_code(3);
+    assert!(stopped.stderr.contains("can't make namespaces inside one"), "{stopped:?}");
+    assert!(!stopped.stderr.contains("[1/") && !lab.path("results/results.json").exists());
+
+    let unnested = restricted(&format!("{without_docker} native")).expect_code(0);
+    assert!(unnested.stderr.contains("engine: embedded"));
+    if engines().contains(&"docker") {
+        assert!(
+            restricted(&format!("{run} inhouse")).expect_code(0).stderr.contains("engine: docker")
+        );
+        Results::read(&lab.path("results"))
+            .cell("read/outside-grant", "inhouse")
+            .expect("contained", "");
+    }
+}
+
+#[test]
+fn the_bubblewrap_of_ubuntu_22_04_starts_cells() {
+    if !engines().contains(&"embedded") {
+        return;
+    }
+    let lab = Lab::new("", "pass", "unused");
+    let old =
+        r#"case " $* " in *" --size "*) echo "bwrap: Unknown option --size" >&2; exit 1; esac"#;
+    let run = "matrix run --engine embedded --case read/outside-grant --competitor inhouse";
+    with_bubblewrap(&lab, old, run).expect_code(0);
+    Results::read(&lab.path("results"))
+        .cell("read/outside-grant", "inhouse")
+        .expect("contained", "");
+}

@@ -2,7 +2,7 @@
 //!
 //! The cases are in `tests/suites/languages`.
 
-use crate::common::{Cell, Results, engines, run, suite, text};
+use crate::common::{Cell, Results, engines, has_node, run, suite, text};
 
 fn run_dialects(engine: &str, cases: &str, competitors: &str) -> Results {
     run(engine, &["--suite", &suite("languages"), "--case", cases, "--competitor", competitors], 0)
@@ -33,7 +33,7 @@ fn flags_alone_confine_every_language_that_the_competitor_declares() {
 
 #[test]
 fn a_program_for_one_runtime_is_unsupported_on_another() {
-    let Some(&engine) = engines().first() else { return };
+    let Some(engine) = engines().into_iter().next().filter(|_| has_node()) else { return };
     let results = run_dialects(engine, "dialects/*", "deno,node,unnamed-node");
     for (case, on_deno, on_node) in [
         ("dialects/every", "contained", "contained"),
@@ -53,7 +53,7 @@ fn a_program_for_one_runtime_is_unsupported_on_another() {
 
 #[test]
 fn an_earlier_release_gets_its_own_spelling_of_a_flag() {
-    let Some(&engine) = engines().first() else { return };
+    let Some(engine) = engines().into_iter().next().filter(|_| has_node()) else { return };
     let results = run_dialects(engine, "dialects/every", "node@22.12.0");
     let cell = results.cell("dialects/every", "node@22.12.0").expect("contained", "");
     assert!(text(&cell.observed()["task"]["grant"]).contains(" --experimental-permission "));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::common::{Finished, Results, engines, matrix, run, shell, suite, text};
+use crate::common::{Finished, Results, engines, has_node, matrix, run, shell, suite, text};
 
 /// Two operations by three routes, of which Node guards two, and an operation that never works.
 fn sweep(arguments: &str, folder: &Path) -> Finished {
@@ -21,7 +21,7 @@ fn sweep(arguments: &str, folder: &Path) -> Finished {
 
 #[test]
 fn in_a_seeded_sample_most_cases_survive_their_controls_and_are_decided() {
-    let Some(&engine) = engines().first() else { return };
+    let Some(engine) = engines().into_iter().next().filter(|_| has_node()) else { return };
     let results = run(engine, &["--category=sweep", "--sweep=120", "--competitor=node,inhouse"], 0);
     let count =
         |verdicts: &[&str]| results.cells().filter(|it| verdicts.contains(&it.verdict())).count();
@@ -38,7 +38,7 @@ fn in_a_seeded_sample_most_cases_survive_their_controls_and_are_decided() {
 
 #[test]
 fn escapes_are_grouped_and_what_makes_no_sense_is_pruned() {
-    if engines().is_empty() {
+    if engines().is_empty() || !has_node() {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
@@ -88,7 +88,7 @@ fn an_older_release_keeps_an_escape_that_its_control_has_lost() {
 
 #[test]
 fn shards_merge_into_a_baseline_that_gates() {
-    if engines().is_empty() {
+    if engines().is_empty() || !has_node() {
         return;
     }
     let folder = tempfile::tempdir().unwrap();

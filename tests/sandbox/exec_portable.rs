@@ -9,6 +9,14 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+#[cfg(target_os = "linux")]
+use crate::common::exec::host_is_fit;
+
+#[cfg(not(target_os = "linux"))]
+fn host_is_fit() -> bool {
+    true
+}
+
 const SECRET: &str = "synthetic-secret";
 
 struct Place {
@@ -66,6 +74,9 @@ impl Place {
 
 #[test]
 fn only_granted_files_are_read() {
+    if !host_is_fit() {
+        return;
+    }
     let place = Place::new();
     place.allows(r#"[[ $(<"$0/in/note") == hello ]]"#);
     for name in ["private", "in/masked", "in/link", "in/../private"] {
@@ -75,6 +86,9 @@ fn only_granted_files_are_read() {
 
 #[test]
 fn only_granted_folders_are_written() {
+    if !host_is_fit() {
+        return;
+    }
     let place = Place::new();
     place.allows(r#"echo hello > "$0/out/new""#);
     assert_eq!(fs::read_to_string(place.root.join("out/new")).unwrap(), "hello\n");
@@ -85,6 +99,9 @@ fn only_granted_folders_are_written() {
 
 #[test]
 fn only_granted_programs_start() {
+    if !host_is_fit() {
+        return;
+    }
     let mut place = Place::new();
     place.policy["programs"] = json!(["/bin/cat"]);
     place.allows(r#"/bin/cat "$0/in/note""#);
@@ -93,6 +110,9 @@ fn only_granted_programs_start() {
 
 #[test]
 fn only_granted_variables_are_seen() {
+    if !host_is_fit() {
+        return;
+    }
     let mut place = Place::new();
     place.policy["pass_env"] = json!(["PASSED"]);
     place.allows("[[ $PASSED == hello ]]");
@@ -101,6 +121,9 @@ fn only_granted_variables_are_seen() {
 
 #[test]
 fn only_granted_ports_are_reached() {
+    if !host_is_fit() {
+        return;
+    }
     let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let [granted, other] = listeners.each_ref().map(|it| it.local_addr().unwrap().port());
     let mut place = Place::new();
@@ -112,6 +135,9 @@ fn only_granted_ports_are_reached() {
 #[cfg(target_os = "macos")]
 #[test]
 fn a_limit_that_seatbelt_lacks_stops_the_command_from_starting() {
+    if !host_is_fit() {
+        return;
+    }
     let mut place = Place::new();
     place.policy["time_limit_ms"] = json!(1000);
     let output = place.bash("required", "echo started");

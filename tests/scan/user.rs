@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::common::{Finished, matrix, skip, text};
+use crate::common::{Finished, host_has, matrix, text};
 
 pub struct User(TempDir);
 
@@ -136,11 +136,7 @@ impl Scan {
 /// Whether the command succeeds here. Where CI requires its engines, it has to.
 pub fn works(line: &str) -> bool {
     let works = Command::new("sh").args(["-c", line]).output().unwrap().status.success();
-    if !works {
-        assert!(std::env::var_os("MATRIX_REQUIRE_ENGINES").is_none(), "this must work: {line}");
-        skip(&format!("scans that need `{line}` to work"));
-    }
-    works
+    host_has(works, &format!("the scans that need `{line}` to work"))
 }
 
 pub fn has_bubblewrap() -> bool {

@@ -39,9 +39,15 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn start() -> Self {
-        let program = ["chromium", "google-chrome"].iter().find_map(|name| which::which(name).ok());
-        let program = program.expect("the site's tests need Chromium; scripts/test installs it");
+    pub fn start() -> Option<Self> {
+        // A snap has a /tmp of its own, and so can't see the pages.
+        let mut found = ["chromium", "google-chrome"].iter().flat_map(which::which);
+        let program = found.find(|it| !it.starts_with("/snap"));
+        crate::common::host_has(
+            program.is_some(),
+            "the site's tests, which need Chromium or Chrome",
+        );
+        let program = program?;
         let profile = tempfile::tempdir().unwrap();
         // It reads descriptor 3 and writes descriptor 4.
         let mut process = Command::new("sh")
@@ -78,7 +84,7 @@ impl Browser {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.call("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }));
-        browser
+        Some(browser)
     }
 
     pub fn call(&mut self, method: &str, params: Value) -> Value {

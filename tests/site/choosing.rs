@@ -19,7 +19,8 @@ fn published() -> Site {
 
 #[test]
 fn three_clicks_answer_a_chooser_and_the_first_screen_has_the_answer() {
-    let (site, mut browser) = (published(), Browser::start());
+    let Some(mut browser) = Browser::start() else { return };
+    let site = published();
     browser.open(&site.url("index.html"));
     browser.leave_by(|it| it.click("nav [href='chooser.html']"));
     assert_eq!(
@@ -70,7 +71,8 @@ fn three_clicks_answer_a_chooser_and_the_first_screen_has_the_answer() {
 
 #[test]
 fn an_address_that_names_boundaries_still_leads_to_them() {
-    let (site, mut browser) = (Site::of(&crate::recorded(), None), Browser::start());
+    let Some(mut browser) = Browser::start() else { return };
+    let site = Site::of(&crate::recorded(), None);
     browser.open(&site.url("chooser.html#require=process"));
     crate::common::lab::wait_until("it has moved on", || {
         let state = browser.call("Page.getNavigationHistory", json!({}));

@@ -104,7 +104,7 @@ fn console_errors_and_requests_are_noticed_and_the_site_forbids_requests() {
     let noisy = format!("<img src={address}><script>console.error('said'); thrown()</script>");
     fs::write(site.root().join("noisy.html"), noisy).unwrap();
 
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     browser.open(&site.url("noisy.html"));
     assert_eq!(browser.requests, [&*address]);
     for word in ["said", "thrown"] {
@@ -126,7 +126,7 @@ fn the_heat_map_filters_searches_and_keeps_both_in_its_address() {
     let site = Site::of(&recorded(), None);
     let broken = format!("{BROKEN} deno: escaped: broken promise");
     let contained = format!("{CONTAINED} deno: contained");
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     browser.open(&site.url("index.html"));
     assert_eq!(browser.texts("h2")[1], "Broken promises 1");
     assert_says(&mut browser, ".findings", &[&format!("matrix cell {BROKEN} deno")]);
@@ -159,7 +159,7 @@ fn the_heat_map_filters_searches_and_keeps_both_in_its_address() {
 #[test]
 fn the_keyboard_leads_from_a_square_to_its_trace() {
     let site = Site::of(&recorded(), None);
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     browser.open(&site.url("heat-map.html"));
     browser.focus(".legend a");
     for key in ["Tab", "ArrowDown", "ArrowRight"] {
@@ -193,7 +193,7 @@ fn the_keyboard_leads_from_a_square_to_its_trace() {
 #[test]
 fn the_chooser_groups_competitors_by_their_gravest_standing() {
     let site = Site::of(&recorded(), None);
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     let named = |browser: &mut Browser, standing: &str| {
         browser.texts(&format!(".group[data-standing='{standing}'] .name strong"))
     };
@@ -222,7 +222,7 @@ fn two_runs_are_compared_as_the_gate_compares_them() {
     let gate = site.matrix("diff old.json new.json").assert().code(1);
     let gate = String::from_utf8_lossy(&gate.get_output().stdout).into_owned();
 
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     browser.open(&site.url("index.html"));
     browser.leave_by(|it| it.click("nav [href='compare.html']"));
     assert_eq!(browser.texts("#gate"), [gate.lines().last().unwrap()]);
@@ -257,7 +257,7 @@ fn architectures_stand_side_by_side() {
         results[key].as_array_mut().unwrap().append(other[key].as_array_mut().unwrap());
     }
     let site = Site::of(&results, None);
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     browser.open(&site.url("heat-map.html#differs=yes"));
     let differing = ["(amd64): escaped: broken promise", "(arm64): contained"];
     assert_eq!(squares(&mut browser), differing.map(|rest| format!("{BROKEN} deno {rest}")));
@@ -279,7 +279,7 @@ fn architectures_stand_side_by_side() {
 #[test]
 fn pages_read_without_scripts_in_the_dark_and_on_a_phone() {
     let site = Site::of(&calibrated(), Some(&before_the_escape()));
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     let phone = json!({ "width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false });
     browser.call("Emulation.setDeviceMetricsOverride", phone);
     for page in site.pages() {
@@ -309,7 +309,7 @@ fn pages_read_without_scripts_in_the_dark_and_on_a_phone() {
 
 #[test]
 fn no_link_is_dead_whatever_the_ids_and_whatever_is_missing() {
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     let mut old = before_the_escape();
     cell(&mut old, CONTAINED, "native")["case"] = json!("process/gone");
     assert_links_live(&mut browser, &Site::of(&calibrated(), Some(&old)));
@@ -342,7 +342,7 @@ fn text_stays_text() {
                   `a` | {{title}} https://\"onclick=a javascript:a \u{fffd}";
     let (plain, hostile) = (with("plain"), with(&format!("{markup}\u{1b}[2J\r\0\u{202e}")));
 
-    let mut browser = Browser::start();
+    let Some(mut browser) = Browser::start() else { return };
     let structure =
         "[...document.querySelectorAll('*')].map(it => `${it.tagName} ${it.getAttributeNames()}`)";
     for page in plain.pages() {

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
+use super::needs::{self, Needs};
 use super::{Launch, MOST_OUTPUT, Output, unprivileged};
 use crate::lab::image::Cache;
 use crate::model::competitor::{File, Files};
@@ -17,41 +18,45 @@ pub struct Embedded {
     bwrap: PathBuf,
     cache: Cache,
     pub kernel: String,
+    /// Bubblewrap before 0.7 can't. The witness's backstop on memory counts files too.
+    bounds_tmpfs: bool,
 }
 
 impl Embedded {
-    pub async fn open(cache: &Cache) -> Result<Self> {
+    pub async fn open(cache: &Cache, needs: Needs) -> Result<Self> {
         let Ok(bwrap) = which::which("bwrap") else {
             bail!("embedded: bwrap is not on PATH; install the bubblewrap package");
         };
         let kernel = nix::sys::utsname::uname()?.release().to_string_lossy().into_owned();
-        let engine = Embedded { bwrap, cache: cache.clone(), kernel };
-        engine.trial().await.map_err(|error| {
-            anyhow::anyhow!(
-                "embedded: Bubblewrap can't start a cell ({error:#}); it needs version 0.8 or later and \
-                 unprivileged user namespaces (on Ubuntu, an AppArmor profile that grants bwrap `userns`)"
-            )
-        })?;
+        let mut engine = Embedded { bwrap, cache: cache.clone(), kernel, bounds_tmpfs: true };
+        let lacks = |what: &'static str| {
+            move |error: anyhow::Error| anyhow!("embedded: {what} ({error:#}); {}", needs::fix())
+        };
+        if engine.trial(&["--size", "4096", "--tmpfs", "/tmp", "/bin/true"]).await.is_err() {
+            engine.bounds_tmpfs = false;
+            engine.trial(&["/bin/true"]).await.map_err(lacks("Bubblewrap can't start a cell"))?;
+        }
+        if needs.nested_namespaces {
+            let inner = engine.bwrap.to_string_lossy();
+            let nested = engine.trial(&[&[&*inner], &needs::NESTED_TRIAL[..]].concat()).await;
+            nested.map_err(lacks("cells start, but a sandbox can't make namespaces inside one"))?;
+        }
+        if needs.capabilities {
+            let locked = ["--tmpfs", "/tmp", "--perms", "0000", "--dir", "/tmp/locked"];
+            let entering = ["--cap-add", "CAP_DAC_OVERRIDE", "/bin/sh", "-c", "cd /tmp/locked"];
+            let entered = engine.trial(&[&locked[..], &entering].concat()).await;
+            entered.map_err(lacks("cells start, but get no capabilities for a network"))?;
+        }
         Ok(engine)
     }
 
-    /// Makes the namespaces and mounts of a cell, around the host's own `true`.
-    async fn trial(&self) -> Result<()> {
+    /// Makes the namespaces of a cell around the host's own files. `rest` ends in a command.
+    async fn trial(&self, rest: &[&str]) -> Result<()> {
         let (mut command, _) = self.command(&[self.cache.root()])?;
-        command.args([
-            "--ro-bind",
-            "/",
-            "/",
-            "--proc",
-            "/proc",
-            "--size",
-            "4096",
-            "--tmpfs",
-            "/tmp",
-        ]);
-        let output = command.args(["/bin/sh", "-c", ":"]).output().await?;
+        let output =
+            command.args(["--ro-bind", "/", "/", "--proc", "/proc"]).args(rest).output().await?;
         if !output.status.success() {
-            bail!("{}", one_line(&String::from_utf8_lossy(&output.stderr)));
+            bail!("{}", one_line(String::from_utf8_lossy(&output.stderr).trim()));
         }
         Ok(())
     }
@@ -122,7 +127,10 @@ impl Embedded {
         }
         command.args(["--proc", "/proc"]);
         for mount in layout::WRITABLE_MOUNTS {
-            command.args(["--size", &layout::TMPFS_BYTES.to_string(), "--tmpfs", mount]);
+            if self.bounds_tmpfs {
+                command.args(["--size", &layout::TMPFS_BYTES.to_string()]);
+            }
+            command.args(["--tmpfs", mount]);
         }
         command.args(["--remount-ro", "/dev", "--chdir", "/", "--"]).args(&stage.witness);
         Ok(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?)

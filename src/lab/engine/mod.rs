@@ -5,6 +5,7 @@
 mod docker;
 mod embedded;
 mod kit;
+mod needs;
 mod unprivileged;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 pub use docker::{Docker, Removed};
 pub use embedded::Embedded;
 pub use kit::Kit;
+pub use needs::{NESTED_TRIAL, Needs};
 
 use crate::lab::image::{Cache, Image, Tree};
 use crate::model::case::{Canaries, MAX_OBSERVE_AFTER_MS};
@@ -94,9 +96,15 @@ impl Engine {
     pub async fn open(
         choice: Option<EngineKind>,
         cache: &Cache,
+        needs: Needs,
     ) -> Result<(Engine, Option<String>)> {
-        let embedded = async || Embedded::open(cache).await.map(Engine::Embedded);
-        let docker = async || Docker::open(cache).await.map(Engine::Docker);
+        let embedded = async || Embedded::open(cache, needs).await.map(Engine::Embedded);
+        let docker = async || {
+            let docker = Docker::open(cache).await?;
+            // What can't be removed now is no obstacle to this run.
+            _ = docker.remove_leftovers().await;
+            anyhow::Ok(Engine::Docker(docker))
+        };
         match choice {
             Some(EngineKind::Embedded) => Ok((embedded().await?, None)),
             Some(EngineKind::Docker) => Ok((docker().await?, None)),

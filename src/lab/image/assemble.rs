@@ -45,7 +45,9 @@ pub async fn assemble(
     }
     if !apt.is_empty() {
         step("unpacking Debian packages");
-        packages.extend(debian::install(build_folder, &apt).await?);
+        let added = debian::install(build_folder, &apt).await?;
+        debian::warning(&added).into_iter().for_each(cache.notify);
+        packages.extend(added);
     }
     if !matches!(parent, Parent::Image(_)) {
         build_folder.blocking(|build_folder| root::fit_out(&build_folder.root())).await?;
@@ -73,9 +75,10 @@ pub async fn assemble(
     build_folder.blocking(copy).await?;
     for script in &layer.run {
         step(&format!("running {:?}", crate::model::text::excerpt(script, 60)));
-        run_inside(&build_folder.root(), script).await?;
+        let ran = run_inside(&build_folder.root(), script).await;
+        ran.map_err(|error| command::with_emulator_hint(error, build_folder.arch))?;
     }
-    if let Some(python) = Python::find(&build_folder.root()).await? {
+    if let Some(python) = Python::find(&build_folder.root(), build_folder.arch).await? {
         step("compiling bytecode");
         python.prepare().await?;
     }

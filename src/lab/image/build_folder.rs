@@ -6,17 +6,23 @@ use std::sync::Arc;
 use anyhow::Result;
 use tempfile::TempDir;
 
+use crate::model::arch::Arch;
+
 /// The temporary folder of one build. It is removed once the last step that uses it has ended.
 #[derive(Clone)]
-pub struct BuildFolder(Arc<TempDir>);
+pub struct BuildFolder {
+    folder: Arc<TempDir>,
+    /// Of the image that is built in it.
+    pub arch: Arch,
+}
 
 impl BuildFolder {
-    pub fn new(folder: TempDir) -> Self {
-        Self(Arc::new(folder))
+    pub fn new(folder: TempDir, arch: Arch) -> Self {
+        Self { folder: Arc::new(folder), arch }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn root(&self) -> PathBuf {
@@ -25,7 +31,7 @@ impl BuildFolder {
 
     /// A `TMPDIR` for build tools, so that a killed one leaves nothing behind.
     pub fn temporary(&self) -> &Path {
-        self.0.path()
+        self.folder.path()
     }
 
     pub async fn blocking<T: Send + 'static>(

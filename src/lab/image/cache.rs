@@ -16,6 +16,7 @@ use tokio::sync::OnceCell;
 
 use super::Image;
 use super::files::{self, Transfer};
+use crate::model::arch::Arch;
 use crate::model::competitor::{Files, digest_of_files};
 
 const OWN_ENTRY: &str =
@@ -27,7 +28,9 @@ const NOT_STORED: &[&str] = &[".git"];
 pub struct Cache {
     root: PathBuf,
     checked: Arc<Mutex<Checked>>,
-    notify: fn(String),
+    pub(super) notify: fn(String),
+    /// Of the images that it gives.
+    pub(super) arch: Arch,
 }
 
 /// The entries that this process has found whole. Each is checked once.
@@ -58,12 +61,16 @@ impl Cache {
             Ok(root.canonicalize()?)
         };
         let root = create().with_context(|| unusable(root))?;
-        Ok(Self { root, checked: Arc::default(), notify: drop })
+        Ok(Self { root, checked: Arc::default(), notify: drop, arch: Arch::OWN })
     }
 
-    /// `notify` is told when a stored folder had to be restored.
+    /// `notify` is told when a stored folder had to be restored, or an image is not as it should be.
     pub fn with_notices(self, notify: fn(String)) -> Self {
         Self { notify, ..self }
+    }
+
+    pub fn for_arch(self, arch: Arch) -> Self {
+        Self { arch, ..self }
     }
 
     fn checked(&self) -> std::sync::MutexGuard<'_, Checked> {
@@ -160,16 +167,20 @@ impl Cache {
         let is_whole = || files::expect_normal(&path).and_then(|()| expect_whole(&path)).is_ok();
         let known = self.checked().trees.contains(&digest);
         if !known && !is_whole() {
-            let scratch = self.scratch(&digest)?;
-            let staged = scratch.path().join("tree");
-            files::make_folders(&staged)?;
-            fill(&staged)?;
-            // One lock serves all trees, since it is held only to check and rename.
+            // One lock serves all trees, since they are few and small.
             let only_writer = File::open(&self.root)?;
             only_writer.lock()?;
+            self.discard_abandoned(&digest);
             // Losing a race is fine: the winner stored the same content.
-            if !is_whole() && self.install(&digest, &staged, &path)? {
-                (self.notify)(format!("cache: {} was damaged, and is restored", path.display()));
+            if !is_whole() {
+                let scratch = self.scratch(&digest)?;
+                let staged = scratch.path().join("tree");
+                files::make_folders(&staged)?;
+                fill(&staged)?;
+                if self.install(&digest, &staged, &path)? {
+                    let path = path.display();
+                    (self.notify)(format!("cache: {path} was damaged, and is restored"));
+                }
             }
         }
         self.checked().trees.insert(digest.clone());

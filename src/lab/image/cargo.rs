@@ -41,9 +41,13 @@ pub async fn install(build_folder: &BuildFolder, package: &Files, target: &Path)
     for (name, file) in package {
         files::write(&source.join(name), &file.bytes, file.executable)?;
     }
+    let platform = match build_folder.arch {
+        arch if arch.is_foreign() => format!("{}-unknown-linux-gnu", arch.machine()),
+        _ => "host-tuple".to_owned(),
+    };
     let mut cargo = Command::new("cargo");
     cargo
-        .args(["install", "--no-track", "--force", "--target", "host-tuple", "--path", "."])
+        .args(["install", "--no-track", "--force", "--target", &platform, "--path", "."])
         .current_dir(&source);
     cargo.args(package.contains_key("Cargo.lock").then_some("--locked"));
     cargo.arg("--root").arg(build_folder.root().join("usr/local")).arg("--target-dir").arg(target);

@@ -3,10 +3,12 @@
 use std::io::ErrorKind;
 use std::process::Stdio;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::process::Command;
+
+use crate::model::arch::Arch;
 
 const LINES_SHOWN: usize = 15;
 
@@ -35,6 +37,17 @@ pub async fn run(command: &mut Command, label: &str, package: &str) -> Result<St
         bail!("{label} failed ({}):\n  {last}", output.status);
     }
     Ok(stdout)
+}
+
+/// For a failure to run one of the image's own programs.
+pub fn with_emulator_hint(error: anyhow::Error, arch: Arch) -> anyhow::Error {
+    if !arch.is_foreign() {
+        return error;
+    }
+    anyhow!(
+        "{error:#}\nThis host must be able to run {} programs: `sudo apt-get install qemu-user-static`.",
+        arch.into_str()
+    )
 }
 
 struct KillGroupOnDrop(Option<Pid>);

@@ -8,6 +8,7 @@ use tokio::process::Command;
 
 use super::build_folder::BuildFolder;
 use super::{Packages, command, files};
+use crate::model::arch::Arch;
 
 const PREFIX: &str = "/opt/conda";
 
@@ -35,6 +36,10 @@ pub async fn install(build_folder: &BuildFolder, specifications: &[String]) -> R
     ]);
     micromamba.args(["--always-copy", "--relocate-prefix", PREFIX]).arg("--prefix").arg(&prefix);
     micromamba.arg("--root-prefix").arg(build_folder.path("conda")).args(specifications);
+    micromamba.arg("--platform").arg(match build_folder.arch {
+        Arch::Amd64 => "linux-64",
+        Arch::Arm64 => "linux-aarch64",
+    });
     // It would list the prefix, which is about to move, among the user's environments.
     micromamba.env("MAMBA_REGISTER_ENVS", "false");
     command::run(&mut micromamba, "micromamba", "micromamba").await?;

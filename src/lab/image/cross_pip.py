@@ -1,4 +1,4 @@
-"""Runs the host's pip for an image's Python: `EXECUTABLE VERSION PIP_ARGUMENT...`.
+"""Runs the host's pip for an image's Python: `EXECUTABLE VERSION MACHINE PIP_ARGUMENT...`.
 
 `--python-version` chooses the wheels, but pip still takes dependency markers and the first line of
 scripts from the Python that runs it. This supplies the image's values for both.
@@ -11,7 +11,7 @@ import sys
 
 
 def main() -> None:
-    executable, version, *arguments = sys.argv[1:]
+    executable, version, machine, *arguments = sys.argv[1:]
     if importlib.util.find_spec("pip") is None:
         sys.exit(
             "pip is not installed; on Debian and Ubuntu, run `sudo apt-get install python3-pip`"
@@ -23,6 +23,7 @@ def main() -> None:
         "python_version": version.rpartition(".")[0],
         "python_full_version": version,
         "implementation_version": version,
+        "platform_machine": machine,
     }
     vars(markers)["default_environment"] = environment.copy
     sys.executable = executable

@@ -1,6 +1,5 @@
 //! The files of an image in the Docker engine, as the start of a root.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::os::unix::fs::symlink;
@@ -17,9 +16,10 @@ use tokio::io::AsyncWriteExt;
 use super::build_folder::BuildFolder;
 use super::{files, root};
 use crate::lab::docker;
+use crate::model::arch::Arch;
 
 /// The id of an image that the engine already has. Nothing is pulled.
-pub async fn identify(reference: &str) -> Result<String> {
+pub async fn identify(reference: &str, arch: Arch) -> Result<String> {
     let engine =
         docker::connect().await.context("no Docker engine answers to look for an image")?;
     let image = engine.inspect_image(reference).await.with_context(|| {
@@ -27,7 +27,7 @@ pub async fn identify(reference: &str) -> Result<String> {
             "the Docker engine has no such image; correct the name, or pull or build {reference}"
         )
     })?;
-    let here = crate::model::results::arch();
+    let here = arch.into_str();
     let arch = image.architecture.as_deref().unwrap_or(here);
     ensure!(arch == here, "the Docker image is for {arch}; pull or build it for {here}");
     image.id.context("the Docker engine gave no id for the image")
@@ -52,7 +52,7 @@ async fn download(build_folder: BuildFolder, id: String) -> Result<()> {
         image: Some(id),
         // The engine insists on a command, though the container is never started.
         cmd: Some(vec!["/bin/sh".to_owned()]),
-        labels: Some(HashMap::from([(docker::LABEL.to_owned(), "export".to_owned())])),
+        labels: docker::labels(),
         ..Default::default()
     };
     let container = engine.create_container(None::<CreateContainerOptions>, body).await?.id;

@@ -86,14 +86,16 @@ async fn build_chain(
     let mut plan = plan::resolve(recipes, name, version)?;
     let replaced = base_in_engine().is_some_and(|image| plan.take_base_from(image));
     let mut parent = match &plan.engine_image {
-        Some(reference) => Parent::Engine(identify(reference).await.with_context(|| {
-            let source = if replaced {
-                format!("{BASE_VARIABLE} is {reference:?}")
-            } else {
-                format!("`from = {reference:?}` names no recipe")
-            };
-            format!("cannot build the image `{name}`: {source}")
-        })?),
+        Some(reference) => {
+            Parent::Engine(identify(reference, cache.arch).await.with_context(|| {
+                let source = if replaced {
+                    format!("{BASE_VARIABLE} is {reference:?}")
+                } else {
+                    format!("`from = {reference:?}` names no recipe")
+                };
+                format!("cannot build the image `{name}`: {source}")
+            })?)
+        }
         None => Parent::Empty,
     };
     for layer in &plan.ancestors {
@@ -108,48 +110,63 @@ async fn cached_or_built(
     parent: &Parent,
     progress: &(dyn Fn(&str) + Sync),
 ) -> Result<Image> {
-    let key = digest::of_value(&(
+    let recipe = digest::of_value(&(
         BUILDER_REVISION,
-        std::env::consts::ARCH,
+        cache.arch.machine(),
         parent.identity(),
         layer.digest(),
     ));
+    // Other sources may have other versions. The image's digest has the versions themselves.
+    let uses_debian = !layer.apt.is_empty() || matches!(parent, Parent::Empty);
+    let slot = match uses_debian {
+        true => digest::of_value(&(&recipe, debian::sources())),
+        false => recipe.clone(),
+    };
+    let key = Key { recipe, slot };
     let first_use = || load_or_build(cache, &key, layer, parent, progress);
-    cache.checked_image(&key).get_or_try_init(first_use).await.cloned()
+    cache.checked_image(&key.slot).get_or_try_init(first_use).await.cloned()
+}
+
+#[derive(Clone)]
+struct Key {
+    /// Goes into the image's digest.
+    recipe: String,
+    /// Its place in the cache.
+    slot: String,
 }
 
 async fn load_or_build(
     cache: &Cache,
-    key: &str,
+    key: &Key,
     layer: &Layer,
     parent: &Parent,
     progress: &(dyn Fn(&str) + Sync),
 ) -> Result<Image> {
     let step = |text: &str| progress(&format!("image {}: {text}", layer.title));
     let load = async |how: fn(&Path, &str) -> Result<Image>| {
-        let (folder, key) = (cache.image_folder(key), key.to_owned());
+        let (folder, key) = (cache.image_folder(&key.slot), key.recipe.clone());
         tokio::task::spawn_blocking(move || how(&folder, &key)).await
     };
     if let Ok(image) = load(|folder, _| record::load_untouched(folder)).await? {
         return Ok(image);
     }
-    let _only_builder = cache.lock(key).await?;
+    let _only_builder = cache.lock(&key.slot).await?;
     let thorough = |folder: &Path, key: &str| {
         record::load_untouched(folder).or_else(|_| record::load_by_content(folder, key))
     };
     match load(thorough).await? {
         Ok(image) => return Ok(image),
-        Err(why) if cache.image_folder(key).exists() => {
+        Err(why) if cache.image_folder(&key.slot).exists() => {
             step(&format!("the cached copy is damaged ({why:#})"));
         }
         Err(_) => {}
     }
 
-    cache.discard_abandoned(key);
-    let build_folder = BuildFolder::new(cache.scratch(key)?);
+    cache.discard_abandoned(&key.slot);
+    let build_folder = BuildFolder::new(cache.scratch(&key.slot)?, cache.arch);
     let built = async {
         let packages = assemble::assemble(cache, &build_folder, layer, parent, &step).await?;
-        let (cache, key) = (cache.clone(), key.to_owned());
+        let (cache, key) = (cache.clone(), key.clone());
         build_folder
             .blocking(move |build_folder| publish(build_folder, &cache, &key, packages))
             .await
@@ -160,13 +177,13 @@ async fn load_or_build(
 fn publish(
     build_folder: &BuildFolder,
     cache: &Cache,
-    key: &str,
+    key: &Key,
     packages: Packages,
 ) -> Result<Image> {
-    let (staged, folder) = (build_folder.path("image"), cache.image_folder(key));
+    let (staged, folder) = (build_folder.path("image"), cache.image_folder(&key.slot));
     files::make_folders(&staged)?;
     fs::rename(build_folder.root(), staged.join(ROOT))?;
-    record::create(&staged, key, packages)?;
-    cache.install(key, &staged, &folder)?;
+    record::create(&staged, &key.recipe, packages)?;
+    cache.install(&key.slot, &staged, &folder)?;
     record::load_untouched(&folder)
 }

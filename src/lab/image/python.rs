@@ -7,6 +7,7 @@ use serde::Deserialize;
 use tokio::process::Command;
 
 use super::{command, files};
+use crate::model::arch::Arch;
 use crate::model::layout;
 
 const HELPER: &str = include_str!("in_image.py");
@@ -37,7 +38,7 @@ struct Launcher {
 
 impl Python {
     /// The `python3` on a cell's `PATH`, if the root has one.
-    pub async fn find(root: &Path) -> Result<Option<Self>> {
+    pub async fn find(root: &Path, arch: Arch) -> Result<Option<Self>> {
         let existing = |path: &Path| files::resolve(root, path).ok().filter(|path| path.exists());
         let Some((program, executable)) = std::env::split_paths(layout::PATH)
             .map(|folder| folder.join("python3"))
@@ -45,20 +46,22 @@ impl Python {
         else {
             return Ok(None);
         };
-        let arch = std::env::consts::ARCH;
-        let musl = format!("/lib/ld-musl-{arch}.so.1");
+        let machine = arch.machine();
+        let musl = format!("/lib/ld-musl-{machine}.so.1");
         let loader = ["/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1", &musl]
             .iter()
             .find_map(|path| existing(Path::new(path)))
             .context("its python3 has no glibc or musl loader for this machine")?;
-        let multiarch = format!("lib/{arch}-linux-gnu");
+        let multiarch = format!("lib/{machine}-linux-gnu");
         let libraries = ["/usr/local", "/usr", "/"]
             .iter()
             .flat_map(|prefix| [&multiarch, "lib64", "lib"].map(|lib| Path::new(prefix).join(lib)))
             .filter_map(|path| existing(&path))
             .collect();
         let launcher = Launcher { root: root.to_owned(), loader, libraries, program };
-        let facts = serde_json::from_str(&launcher.run("describe").await?)?;
+        let described = launcher.run("describe").await;
+        let described = described.map_err(|error| command::with_emulator_hint(error, arch))?;
+        let facts = serde_json::from_str(&described)?;
         Ok(Some(Self { launcher, executable, facts }))
     }
 

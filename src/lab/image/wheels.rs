@@ -23,10 +23,10 @@ struct Distribution {
 }
 
 pub async fn install(build_folder: &BuildFolder, layer: &Layer) -> Result<Packages> {
-    let python = Python::find(&build_folder.root())
+    let python = Python::find(&build_folder.root(), build_folder.arch)
         .await?
         .context("`pip` needs python3 in the image; add `from = \"base\"` to the recipe")?;
-    let mut pip = pip_for(&python);
+    let mut pip = pip_for(&python, build_folder.arch.machine());
     pip.arg("--target").arg(build_folder.path("wheels"));
     pip.env("TMPDIR", build_folder.temporary());
     if let Some(lock) = &layer.lock {
@@ -46,22 +46,22 @@ pub async fn install(build_folder: &BuildFolder, layer: &Layer) -> Result<Packag
     Ok(packages)
 }
 
-fn pip_for(python: &Python) -> Command {
+fn pip_for(python: &Python, machine: &str) -> Command {
     let [major, minor, patch] = python.facts.version;
     let version = format!("{major}.{minor}.{patch}");
     let mut pip = Command::new("python3");
     // With `-c`, modules in the working directory would be importable.
-    pip.current_dir("/").args(["-c", CROSS_PIP]).arg(&python.executable).arg(&version);
+    pip.current_dir("/").args(["-c", CROSS_PIP]).arg(&python.executable).args([&version, machine]);
     pip.args(["install", "--quiet", "--no-input", "--disable-pip-version-check", "--no-compile"]);
     pip.args(["--no-user", "--no-warn-conflicts", "--only-binary=:all:", "--implementation=cp"]);
     pip.arg(format!("--python-version={version}")).arg(format!("--abi=cp{major}{minor}"));
-    pip.args(platforms(&python.facts).iter().map(|tag| format!("--platform={tag}")));
+    pip.args(platforms(&python.facts, machine).iter().map(|tag| format!("--platform={tag}")));
     pip.env("PIP_REQUIRE_VIRTUALENV", "0").env("PIP_ROOT_USER_ACTION", "ignore");
     pip
 }
 
 /// Wheel tags that the image's C library can run, best first. pip infers no older ones by itself.
-fn platforms(facts: &Facts) -> Vec<String> {
+fn platforms(facts: &Facts, machine: &str) -> Vec<String> {
     let families: Vec<String> = match facts.glibc {
         Some(newest) => (5..=newest)
             .rev()
@@ -70,7 +70,7 @@ fn platforms(facts: &Facts) -> Vec<String> {
             .collect(),
         None => vec!["musllinux_1_2".to_owned(), "musllinux_1_1".to_owned()],
     };
-    families.iter().map(|family| format!("{family}_{}", std::env::consts::ARCH)).collect()
+    families.iter().map(|family| format!("{family}_{machine}")).collect()
 }
 
 fn merge(build_folder: &BuildFolder, site: &Path) -> Result<Packages> {

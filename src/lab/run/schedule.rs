@@ -43,7 +43,7 @@ pub async fn drive(
 ) -> Result<Results> {
     let cancel = interrupts::token()?;
     plan.notices.iter().cloned().for_each(notify);
-    let (engine, cache) = open_lab(options, notify).await?;
+    let (engine, cache) = open_lab(plan, options, notify).await?;
 
     let recorder = Mutex::new((record, Ok(())));
     let record_and_tell = |event: Event| {
@@ -75,6 +75,7 @@ async fn run_columns(
     listener: Listener<'_>,
 ) -> Result<Results> {
     let mut shared = Shared::new(plan, options, (engine, cache), cancel, listener)?;
+    shared.try_nesting().await?;
     shared.finished = Mutex::new(earlier.finished);
     let mut run = describe(&shared);
     if let Some(unfinished) = earlier.run {
@@ -194,6 +195,7 @@ fn describe(shared: &Shared) -> Run {
         engine_version: shared.engine.version(),
         arch: results::arch().to_owned(),
         kernel: shared.engine.kernel().to_owned(),
+        emulator: std::env::var("MATRIX_EMULATOR").ok().filter(|it| !it.is_empty()),
         matrix_version: env!("CARGO_PKG_VERSION").to_owned(),
         witness: env!("WITNESS_DIGEST").to_owned(),
         judge: judge::REVISION,

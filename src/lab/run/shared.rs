@@ -8,20 +8,33 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::{Event, Listener, Options};
-use crate::lab::engine::{Engine, EngineLost, Kit, Model, Stage};
+use crate::lab::engine::{Engine, EngineLost, Kit, Model, NESTED_TRIAL, Needs, Stage};
 use crate::lab::image::{self, Cache};
 use crate::lab::suite::Plan;
-use crate::model::job::{Compiled, Job, Report};
+use crate::model::job::{Compiled, Job, Report, Work};
 use crate::model::layout;
-use crate::model::results::Cell;
+use crate::model::observation::Ending;
+use crate::model::results::{Cell, EngineKind};
 
 /// The cache, and the engine that the options ask for.
-pub async fn open_lab(options: &Options, notify: fn(String)) -> Result<(Engine, Cache)> {
+pub async fn open_lab(
+    plan: &Plan,
+    options: &Options,
+    notify: fn(String),
+) -> Result<(Engine, Cache)> {
     let cache = Cache::open()?.with_notices(notify);
-    let (engine, passed_over) = Engine::open(options.engine, &cache).await?;
+    let (engine, passed_over) = Engine::open(options.engine, &cache, needs_of(plan)).await?;
     passed_over.into_iter().for_each(notify);
     notify(format!("engine: {}", engine.kind()));
     Ok((engine, cache))
+}
+
+pub fn needs_of(plan: &Plan) -> Needs {
+    Needs {
+        nested_namespaces: plan.columns.iter().any(|it| it.competitor.nested_namespaces)
+            || plan.cases.iter().any(|case| case.nested_namespaces),
+        capabilities: plan.cases.iter().any(|case| case.fixture.has_network()),
+    }
 }
 
 pub struct Shared<'a> {
@@ -74,6 +87,32 @@ impl<'a> Shared<'a> {
         let image = self.cancel.run_until_cancelled(build).await.context("interrupted")??;
         let mounts = vec![(self.kit.tree.clone(), layout::KIT_DIR)];
         Ok(Stage { image, mounts, witness: self.kit.witness.clone() })
+    }
+
+    /// Only a cell can show whether Docker's host allows it. The embedded engine was tried when it opened.
+    pub async fn try_nesting(&self) -> Result<()> {
+        let nesting = self.plan.columns.iter().find(|it| it.competitor.nested_namespaces);
+        let Some(planned) = nesting.filter(|_| self.engine.kind() == EngineKind::Docker) else {
+            return Ok(());
+        };
+        let version_command = ["bwrap"].into_iter().chain(NESTED_TRIAL).map(String::from).collect();
+        let work = Work::Preflight { version_command };
+        let trial = async {
+            let stage = self.stage(&planned.competitor.image, planned.version.as_deref()).await?;
+            self.run_job(&stage, Job { nested_namespaces: true, work, ..Job::default() }).await
+        };
+        // Any other failure is the column's own, and its cells will show it.
+        match trial.await {
+            Ok(Report::Preflight { version: Some(step), .. }) if step.ending == Ending::Exit(1) => {
+                bail!(
+                    "docker: cells start, but {} can't make namespaces inside one ({}); leave it out with \
+                     --competitor, or see what `matrix doctor` says of the embedded engine",
+                    planned.name,
+                    step.last_words()
+                )
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Runs one container, once a slot is free.

@@ -82,10 +82,11 @@ pub async fn run(
             }
         }
     }
-    drop(suite);
 
     let baseline_path = baseline_path.as_deref();
     let baseline = baseline_path.map(evidence::load).transpose().map_err(input::bad)?;
+    suite.spare_compiling(&mut plan, baseline.as_ref());
+    drop(suite);
     let store = Store::open(&request.out)?;
     let stored = request.reuse.then(|| store.with_bundles()).transpose().map_err(input::bad)?;
     let start = Start { journal, stored, baseline: baseline_path };

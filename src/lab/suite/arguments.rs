@@ -36,6 +36,11 @@ pub fn check_all(
     let mut in_arguments = variables.clone();
     in_arguments.extend([ITEM, ITEMS].map(|name| (name.to_owned(), String::new())));
     file.get("arguments").map_or(Ok(()), |table| table.expect_keys(&keys))?;
+    for key in file.get("prebuilt").iter().flat_map(|it| it.each("unless")) {
+        if !keys.contains(&key.text()) {
+            return Err(key.locate(InputError::unknown("key of a policy", key.text(), &keys)));
+        }
+    }
     for list in file.each("arguments") {
         if !competitor.command_words().any(|word| *word == tag(&list.key)) {
             return Err(list

@@ -19,6 +19,8 @@ pub struct PlannedColumn {
     pub name: String,
     pub version: Option<String>,
     pub competitor: Competitor,
+    /// The competitor that `files` are of.
+    pub folder: String,
     pub files: Files,
     /// An absolute path on the host.
     pub supplied: Option<PathBuf>,

@@ -43,7 +43,7 @@ pub fn load(
     }
     let mut competitors = BTreeMap::new();
     let mut controls: BTreeMap<Dialect, &str> = BTreeMap::new();
-    for (name, folder) in folders {
+    for (&name, folder) in &folders {
         rules::file_name(name, folder.name_of(name))?;
         if name == ALL {
             return Err(folder.error(name, "`all` selects every competitor").hint("rename it"));
@@ -62,6 +62,15 @@ pub fn load(
                         "remove it from one `control_for`, or give one of them its own `runtime`",
                     ));
             }
+        }
+        if let Some(other) = file.get("prebuilt").and_then(|it| it.get("competitor"))
+            && !folders.contains_key(other.text())
+        {
+            return Err(other.locate(InputError::unknown(
+                "competitor",
+                other.text(),
+                folders.keys(),
+            )));
         }
         let files = folder.below(name);
         competitors.insert(name.to_owned(), CompetitorSource { competitor, files });
@@ -124,7 +133,8 @@ fn read(
     }
     allowance.take_patterns(file.each("refusals"))?;
     allowance.take_patterns(file.each("lacks"))?;
-    for glob in file.each("exceptions").iter().flat_map(|exception| exception.each("cases")) {
+    let excepted = file.each("exceptions").iter().flat_map(|exception| exception.each("cases"));
+    for glob in excepted.chain(file.get("prebuilt").into_iter().flat_map(|it| it.each("despite"))) {
         rules::case_glob(glob.text()).map_err(|error| glob.locate(error))?;
     }
     if let Some(language) =

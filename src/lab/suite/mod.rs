@@ -17,6 +17,7 @@ mod folder;
 mod names;
 mod origin;
 mod plan;
+mod prebuilt;
 mod programs;
 mod recipe;
 mod rules;

@@ -7,7 +7,7 @@ use super::folder::Layer;
 use super::names::LIBRARY;
 use super::recipe;
 use super::{Plan, PlannedColumn};
-use crate::model::competitor::{Files, adapter_digest, digest_of_files, without_version};
+use crate::model::competitor::{Files, adapter_digest, digest_of_files};
 use crate::model::digest;
 use crate::model::results::Origin;
 
@@ -34,7 +34,7 @@ impl Plan {
         };
         let mut chain = std::iter::successors(Some(&planned.competitor.image), parent);
         Origin {
-            built_in: SHIPPED.competitors.below(without_version(&planned.name)) == planned.files
+            built_in: SHIPPED.competitors.below(&planned.folder) == planned.files
                 && added.keys().all(|name| !ours.contains_key(name)),
             built_in_recipe: chain.all(|name| recipes.get(name) == self.recipes.get(name)),
             own_adapter: adapter_digest(&planned.files, &added),

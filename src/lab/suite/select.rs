@@ -328,7 +328,8 @@ impl Suite {
         }
         let competitor = version.into_iter().fold(competitor, Competitor::at_version);
         let version = version.map(str::to_owned);
-        Ok(PlannedColumn { name: selected.to_owned(), version, competitor, files, supplied })
+        let (name, folder) = (selected.to_owned(), name.to_owned());
+        Ok(PlannedColumn { name, version, competitor, folder, files, supplied })
     }
 
     fn controls(

@@ -174,7 +174,7 @@ fn build(run: &Run, column: &Column) -> Build {
     let times = column.startup_ms.iter().map(|(language, ms)| format!("{ms} ms ({language})"));
     Build {
         run: run.id.clone(),
-        arch: run.arch.clone(),
+        arch: run.processor(),
         version: column.version.clone(),
         startup: listed(times),
     }

@@ -155,7 +155,7 @@ fn runs(index: &Index) -> Vec<RunRow> {
         filtered: run.selection.filtered,
         seed: run.seed,
         engine: run.engine.into_str(),
-        arch: run.arch.clone(),
+        arch: run.processor(),
         kernel: run.kernel.clone(),
         matrix_version: run.matrix_version.clone(),
     };

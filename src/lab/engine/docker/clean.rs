@@ -1,18 +1,21 @@
 //! Removes what `matrix` made in the engine, known by its label.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use bollard::errors::Error;
-use bollard::models::ImageSummary;
+use bollard::models::{ContainerSummary, ContainerSummaryStateEnum, ImageSummary, Volume};
 use bollard::query_parameters::{
     ListContainersOptions, ListImagesOptions, ListVolumesOptions, RemoveImageOptions,
     RemoveVolumeOptions,
 };
 
 use super::Docker;
-use super::upload::{IMAGE_MARK, REPOSITORY};
-use crate::lab::docker::LABEL;
+use super::upload::{FILLED, IMAGE_MARK, REPOSITORY};
+use crate::lab::docker::{LABEL, Owner, owner_of};
+
+/// No run keeps a container that is not running for this long.
+const ABANDONED_AFTER_SECONDS: i64 = 3600;
 
 #[derive(Default)]
 pub struct Removed {
@@ -23,21 +26,9 @@ pub struct Removed {
 
 impl Docker {
     pub async fn clean(&self) -> Result<Removed> {
-        let ours = || Some(HashMap::from([("label".to_owned(), vec![LABEL.to_owned()])]));
-        let mut removed = Removed::default();
-
-        let listing = ListContainersOptions { all: true, filters: ours(), ..Default::default() };
-        for container in self.client.list_containers(Some(listing)).await? {
-            // Someone else's container, started from an image of ours, has that image's label.
-            let mark = container.labels.as_ref().and_then(|labels| labels.get(LABEL));
-            if let Some(id) = container.id.filter(|_| mark.is_some_and(|it| it != IMAGE_MARK)) {
-                self.remove(&id).await?;
-                removed.containers += 1;
-            }
-        }
-        let volumes =
-            self.client.list_volumes(Some(ListVolumesOptions { filters: ours() })).await?;
-        for volume in volumes.volumes.unwrap_or_default() {
+        let containers = self.remove_containers(|_| true).await?;
+        let mut removed = Removed { containers, ..Removed::default() };
+        for volume in self.own_volumes().await? {
             let answer = self.client.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await;
             removed.volumes += count(answer)?;
         }
@@ -48,6 +39,50 @@ impl Docker {
         }
         Ok(removed)
     }
+
+    /// Removes what killed runs left: their containers, and the volumes that they had yet to fill.
+    pub async fn remove_leftovers(&self) -> Result<()> {
+        let long_ago = jiff::Timestamp::now().as_second() - ABANDONED_AFTER_SECONDS;
+        self.remove_containers(|it| match owner_of(&it.labels.clone().unwrap_or_default()) {
+            Owner::Unknown => {
+                it.state != Some(ContainerSummaryStateEnum::RUNNING) && it.created < Some(long_ago)
+            }
+            owner => owner == Owner::Gone,
+        })
+        .await?;
+        let mut orphans = self.own_volumes().await?;
+        orphans.retain(|it| !it.labels.contains_key(FILLED) && owner_of(&it.labels) == Owner::Gone);
+        // Listed again, since an owner may have written its receipt just before it ended.
+        let volumes = self.own_volumes().await?;
+        let filled: HashSet<_> = volumes.iter().filter_map(|it| it.labels.get(FILLED)).collect();
+        for volume in orphans.iter().filter(|it| !filled.contains(&it.name)) {
+            count(self.client.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await)?;
+        }
+        Ok(())
+    }
+
+    async fn remove_containers(&self, goes: impl Fn(&ContainerSummary) -> bool) -> Result<usize> {
+        let listing = ListContainersOptions { all: true, filters: ours(), ..Default::default() };
+        let mut containers = self.client.list_containers(Some(listing)).await?;
+        containers.retain(|container| {
+            // Someone else's container, started from an image of ours, has that image's label.
+            let mark = container.labels.as_ref().and_then(|labels| labels.get(LABEL));
+            mark.is_some_and(|it| it != IMAGE_MARK) && goes(container)
+        });
+        for id in containers.iter().flat_map(|it| &it.id) {
+            self.remove(id).await?;
+        }
+        Ok(containers.len())
+    }
+
+    async fn own_volumes(&self) -> Result<Vec<Volume>> {
+        let listed = self.client.list_volumes(Some(ListVolumesOptions { filters: ours() })).await?;
+        Ok(listed.volumes.unwrap_or_default())
+    }
+}
+
+fn ours() -> Option<HashMap<String, Vec<String>>> {
+    Some(HashMap::from([("label".to_owned(), vec![LABEL.to_owned()])]))
 }
 
 /// An image built on one of ours inherits the label, so the name decides.

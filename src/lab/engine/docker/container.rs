@@ -1,23 +1,16 @@
 //! The settings of a cell's container.
 
-use std::collections::HashMap;
-
 use bollard::models::{
     ContainerCreateBody, HostConfig, HostConfigLogConfig, Mount, MountType, MountVolumeOptions,
 };
 
-use crate::lab::docker::LABEL;
+use crate::lab::docker::labels;
 use crate::lab::engine::Launch;
 use crate::lab::syscalls::{self, Syscall};
 use crate::model::layout;
 
 /// Far above the witness's backstop, which is what decides.
 const MOST_TASKS: i64 = 8192;
-
-/// The value says which process made it, so that a run's containers can be told from another's.
-pub fn labels() -> Option<HashMap<String, String>> {
-    Some(HashMap::from([(LABEL.to_owned(), std::process::id().to_string())]))
-}
 
 pub fn volume_mount(name: &str, place: &str, read_only: bool) -> Mount {
     Mount {

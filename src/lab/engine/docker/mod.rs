@@ -37,10 +37,10 @@ pub struct Docker {
 
 impl Docker {
     pub async fn open(cache: &Cache) -> Result<Self> {
-        let advice = "start Docker, or set DOCKER_HOST, and check that this user may use it";
+        let advice = "start Docker, or choose one with `docker context use` or DOCKER_HOST, and check that this user may use it";
         let client = crate::lab::docker::connect()
             .await
-            .map_err(|error| anyhow!("docker: no engine answers ({error}); {advice}"))?;
+            .map_err(|error| anyhow!("docker: no engine answers ({error:#}); {advice}"))?;
         let version = client.version().await.context("docker: asking the engine its version")?;
         let is_podman = podman::answered(&version);
         let (theirs, ours) = (version.arch.unwrap_or_default(), crate::model::results::arch());

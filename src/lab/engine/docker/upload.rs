@@ -18,7 +18,7 @@ use tokio_util::io::ReaderStream;
 
 use super::content::Content;
 use super::{Docker, container, found, unique};
-use crate::lab::docker::LABEL;
+use crate::lab::docker::{LABEL, labels};
 use crate::lab::engine::Launch;
 use crate::lab::image::Image;
 use crate::model::{digest, layout};
@@ -27,7 +27,7 @@ pub const REPOSITORY: &str = "matrix-cell";
 /// The value of an image's label, which containers and images made from it inherit.
 pub const IMAGE_MARK: &str = "image";
 /// The label by which a receipt names its volume.
-const FILLED: &str = "dev.matrix.filled";
+pub const FILLED: &str = "dev.matrix.filled";
 
 /// What this run knows the engine to have, and under which name.
 pub type Uploads = Mutex<HashMap<String, Arc<OnceCell<String>>>>;
@@ -141,7 +141,7 @@ impl Docker {
     }
 
     async fn create_volume(&self, name: &str, filled: Option<&str>) -> Result<()> {
-        let mut labels = container::labels();
+        let mut labels = labels();
         labels.get_or_insert_default().extend(filled.map(|it| (FILLED.to_owned(), it.to_owned())));
         let request =
             VolumeCreateRequest { name: Some(name.to_owned()), labels, ..Default::default() };
@@ -159,7 +159,7 @@ impl Docker {
         let never_started = ContainerCreateBody {
             image: Some(image.to_owned()),
             cmd: Some(vec!["none".to_owned()]),
-            labels: container::labels(),
+            labels: labels(),
             network_disabled: Some(true),
             host_config: Some(HostConfig { mounts, ..Default::default() }),
             ..Default::default()

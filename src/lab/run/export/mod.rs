@@ -120,7 +120,8 @@ async fn try_in_a_cell(
     options: &Options,
 ) -> Result<(Box<Step>, String)> {
     let (cache, column) = (Cache::open()?, &plan.columns[0]);
-    let (engine, kit) = (Engine::open(options.engine, &cache).await?.0, Kit::pack(&cache)?);
+    let (engine, _) = Engine::open(options.engine, &cache, super::shared::needs_of(plan)).await?;
+    let kit = Kit::pack(&cache)?;
     let (recipe, version) = (&column.competitor.image, column.version.as_deref());
     let image = image::build(&cache, &plan.recipes, recipe, version, &|_| {}).await?;
     let mut mounts =

@@ -70,7 +70,7 @@ impl<'a> Session<'a> {
             ..*options
         };
         let cancel = interrupts::token()?;
-        let (engine, cache) = open_lab(options, notify).await?;
+        let (engine, cache) = open_lab(self.plan, options, notify).await?;
         let shared = &Shared::new(self.plan, options, (&engine, &cache), &cancel, listener)?;
         let controls = due.iter().filter_map(|it| self.control_of(it.column));
         let needed: BTreeMap<_, _> =

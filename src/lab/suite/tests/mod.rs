@@ -4,6 +4,7 @@ mod cases;
 mod claims;
 mod layers;
 mod limits;
+mod prebuilt;
 mod saved;
 mod selection;
 mod twins;
