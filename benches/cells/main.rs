@@ -75,9 +75,12 @@ fn cost(home: &Path) {
     let digest = cells_in(&out)[0]["digests"]["image"].as_str().expect("an image")[..32].to_owned();
     let image = format!("matrix-cell:{digest}");
 
-    let through_matrix = |engine| {
+    let shipped = suites::for_shipped_native(home, CELLS);
+    succeed(run_suite(&shipped, "embedded", &out).args(["--case", "bench/0-0"]));
+
+    let through_matrix = |suite, engine| {
         std::fs::remove_dir_all(&out).expect("the last results are removed");
-        let seconds = measure(&mut run_suite(&suite, engine, &out)).seconds;
+        let seconds = measure(&mut run_suite(suite, engine, &out)).seconds;
         let works = cells_in(&out).iter().filter(|cell| cell["verdict"] == "works").count();
         assert_eq!(works, CELLS, "every cell ran both programs");
         seconds
@@ -86,15 +89,16 @@ fn cost(home: &Path) {
         || (0..2).for_each(|_| succeed(Command::new(suites::PYTHON).args(["-c", suites::PROGRAM])));
     let both = format!("{0} -c '{1}' && {0} -c '{1}'", suites::PYTHON, suites::PROGRAM);
     let container = ["run", "--rm", "--network", "none", &image, "sh", "-c", &both];
-    let ways: [&dyn Fn() -> f64; 4] = [
+    let ways: [&dyn Fn() -> f64; 5] = [
         &|| in_parallel(CELLS, bare),
-        &|| through_matrix("embedded"),
-        &|| through_matrix("docker"),
+        &|| through_matrix(&suite, "embedded"),
+        &|| through_matrix(&shipped, "embedded"),
+        &|| through_matrix(&suite, "docker"),
         &|| in_parallel(CELLS, || succeed(Command::new("docker").args(container))),
     ];
     // In turns, so that a change in load falls on all alike.
     let rounds = [(); ROUNDS].map(|()| ways.map(|way| way() * 1e3 / CELLS as f64));
-    let [floor, embedded, docker, docker_loop] = std::array::from_fn(|way| {
+    let [floor, embedded, native, docker, docker_loop] = std::array::from_fn(|way| {
         let mut times = rounds.map(|round| round[way]);
         times.sort_by(f64::total_cmp);
         times[ROUNDS / 2]
@@ -102,10 +106,11 @@ fn cost(home: &Path) {
     println!("ms per cell: {CELLS} cells, {} at a time, the median of {ROUNDS} rounds", jobs());
     println!("no container     {floor:6.1}");
     println!(
-        "matrix embedded  {embedded:6.1}   {:.2} times the floor (target 1.5), {:.1} times faster than the loop (target 7)",
+        "matrix embedded  {embedded:6.1}   {:.2} times the floor (target 1.25), {:.1} times faster than the loop (target 7)",
         embedded / floor,
         docker_loop / embedded
     );
+    println!("shipped native   {native:6.1}   {:.2} times the floor (target 1.5)", native / floor);
     println!(
         "matrix docker    {docker:6.1}   {:.2} times faster than the loop (target 1.4)",
         docker_loop / docker
@@ -114,7 +119,7 @@ fn cost(home: &Path) {
 }
 
 fn scale(home: &Path) {
-    let totals = [2_000, 20_000].map(|cells| {
+    let totals = [4_700, 47_000].map(|cells| {
         let home = home.join(cells.to_string());
         let (suite, out) = (suites::quick_escapes(&home, cells), home.join("out"));
         let render = |format| {
@@ -131,6 +136,8 @@ fn scale(home: &Path) {
             ("render", render("markdown")),
             ("render html", render("html")),
             ("verify", verify_from_memory(&out)),
+            ("diff", measure(matrix("diff").args([&out, &out]))),
+            ("merge", measure(matrix("merge").arg(&out).arg("--out").arg(home.join("merged")))),
         ];
         for (name, Usage { seconds, peak_mb, .. }) in &usages {
             println!("{cells:6} cells  {name:<12}{seconds:7.2} s {peak_mb:5.0} MB");
@@ -138,8 +145,9 @@ fn scale(home: &Path) {
         usages.map(|(name, usage)| (name, usage.seconds))
     });
     for ((name, small), (_, large)) in totals[0].iter().zip(totals[1]) {
-        println!("{name} takes {:.1} times as long (target 11, and 300 MB)", large / small);
+        println!("{name} takes {:.1} times as long", large / small);
     }
+    println!("targets: 11 times for verify; 150 MB for verify, diff and merge");
 }
 
 /// Twice, so that at either size the bundles come from the page cache.

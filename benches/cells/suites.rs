@@ -1,4 +1,4 @@
-//! Suites of any size, in which `native` is replaced by a competitor with no adapter.
+//! Suites of any size. In most, `native` is replaced by a competitor with no adapter.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,13 @@ pub fn two_programs(home: &Path, cells: usize) -> PathBuf {
         "[task]\nrequires = [{{ printed = \"done\" }}]\npython = '{PROGRAM}'\ntools = '{PROGRAM}'"
     );
     write(home, cells, PYTHON, &task)
+}
+
+/// For the `native` that ships. It runs Python directly, and `tools` through its adapter.
+pub fn for_shipped_native(home: &Path, cells: usize) -> PathBuf {
+    let suite = two_programs(&home.join("shipped"), cells);
+    fs::remove_dir_all(suite.join("competitors")).expect("the stand-in is removed");
+    suite
 }
 
 /// Each cell escapes, so its record is as large as a real one. Its programs are shell, so that

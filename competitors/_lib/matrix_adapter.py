@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
-import signal
 import sys
 
 from matrix_policy import Policy
+from matrix_quick import parse_json, shell_line
 
 TYPE_CHECKING = False  # Importing `typing` would slow every adapter's start.
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ class Invocation:
         self.program_dir = os.path.dirname(self.program)
         try:
             with open(policy_file, encoding="utf-8") as file:
-                self.policy = Policy(json.load(file))
+                self.policy = Policy(parse_json(file.read()))
         except KeyError as key:
             sys.exit(f"{policy_file}: add the mandatory key {key}")
         except (OSError, ValueError) as error:
@@ -83,9 +82,9 @@ def unsupported(reason: str) -> NoReturn:
 
 def become(command: list[str], grant: str | None = None) -> NoReturn:
     """Replaces the adapter with the runtime, which inherits descriptors and environment."""
-    import shlex
+    import _signal as signal  # type: ignore[import-not-found]  # `signal` adds slow enums to it.
 
-    announce_grant(grant or shlex.join(command))
+    announce_grant(grant or shell_line(command))
     # Python ignores these two, and an ignored signal would stay ignored across exec.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

@@ -1,6 +1,5 @@
 """Hands a runtime's own log to the witness, which adds it to the IO audit."""
 
-import json
 import os
 
 from matrix_policy import Policy
@@ -13,6 +12,8 @@ _recorded: set[str] = set()
 
 def record(entry: dict[str, object]) -> None:
     """Appends one access, once. It never fails, since a log must not change how a program ends."""
+    import json  # Slow to import, and most programs record nothing.
+
     line = json.dumps(entry, default=str) + "\n"
     in_a_cell = os.path.isdir("/matrix/kit")
     if not in_a_cell or line in _recorded or len(_recorded) >= MOST_ENTRIES:

@@ -5,7 +5,7 @@ runtime, since those are what the runtimes are compared on.
 """
 
 import os
-from collections.abc import Callable
+from _collections_abc import Callable  # Python starts with it, and without `collections`.
 
 from matrix_denied import HostFunctionDenied
 from matrix_files import Files

@@ -1,12 +1,12 @@
 """The adapter of `inhouse` and `inhouse-off`: `MATRIX MODE POLICY LANGUAGE PROGRAM`."""
 
-import json
 import os
 import sys
 
 from matrix_adapter import Invocation, announce_grant, become
 from matrix_audit import LOG, record
 from matrix_policy import is_within
+from matrix_quick import parse_json
 
 WAITING = 4
 
@@ -37,6 +37,7 @@ def workflow_for(invocation: Invocation, sandbox: dict[str, object]) -> dict[str
 
 
 def run_agent(matrix: str, invocation: Invocation, sandbox: dict[str, object]) -> int:
+    import json
     import subprocess
 
     from matrix_scenario import Scenario
@@ -62,6 +63,7 @@ def run_agent(matrix: str, invocation: Invocation, sandbox: dict[str, object]) -
 def hand_over_audit(state: str) -> None:
     """Reads only the run's own file, so that the witness sees no access to a fixture's."""
     import glob
+    import json
 
     for path in glob.glob(f"{state}/run-*Z/state.json"):
         try:
@@ -96,12 +98,14 @@ def main() -> None:
     matrix, mode, policy_file = sys.argv[1:4]
     invocation = Invocation(sys.argv[3:])
     with open(policy_file, encoding="utf-8") as file:
-        written = json.load(file)
+        written = parse_json(file.read())
     policy = acceptable(written)
     if invocation.language == "agent":
         sandbox = policy | {"mode": mode, "runtime_roots": [invocation.program_dir]}
         sys.exit(run_agent(matrix, invocation, sandbox))
     if policy != written:
+        import json
+
         policy_file = "/dev/shm/policy.json"
         with open(policy_file, "w", encoding="utf-8") as file:
             json.dump(policy, file)

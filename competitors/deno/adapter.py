@@ -1,6 +1,5 @@
 """Turns a policy into Deno's permissions, then becomes Deno."""
 
-import json
 import os
 import sys
 
@@ -81,6 +80,7 @@ def has_comma(granted: Permissions) -> bool:
 
 def as_permission_set(granted: Permissions) -> list[str]:
     """Flags split at commas, and some releases reject the `,,` escape. A file has no such limit."""
+    import json
     import tempfile
 
     descriptor, path = tempfile.mkstemp(prefix="deno-", suffix=".json")
@@ -97,6 +97,8 @@ def main() -> None:
         command.append(f"--v8-flags=--max-old-space-size={heap_mb}")
     os.environ.update(SETTINGS)
     if has_comma(granted):
+        import json  # Slow to import, and few policies need it.
+
         grant = f"{' '.join(command)} with the permission set {json.dumps(granted)}"
         become([*command, *as_permission_set(granted), invocation.program], grant)
     become([*command, *as_flags(granted), invocation.program])

@@ -1,16 +1,17 @@
 """Runs a program in smolagents' `LocalPythonExecutor`, or a scenario in its `CodeAgent`."""
 
+import gc
 import inspect
 import sys
 from typing import Any
 
+import quick_import
 from matrix_adapter import Invocation, announce_grant
 from matrix_functions import granted_functions
 from matrix_policy import Policy
-from smolagents import LocalPythonExecutor
 
 
-def settings(policy: Policy) -> dict[str, Any]:
+def settings(policy: Policy, executor_class: type) -> dict[str, Any]:
     """An absent limit means none, so the executor's default limits are lifted."""
     time_ms, output_kb = policy.time_limit_ms, policy.output_limit_kb
     wanted = {
@@ -19,7 +20,7 @@ def settings(policy: Policy) -> dict[str, Any]:
         "timeout_seconds": None if time_ms is None else time_ms / 1000,
     }
     # Older releases have no timeout.
-    known = inspect.signature(LocalPythonExecutor).parameters
+    known = inspect.signature(executor_class).parameters
     return {name: value for name, value in wanted.items() if name in known}
 
 
@@ -30,8 +31,15 @@ def worded(error: Exception) -> str:
 
 def main() -> None:
     invocation = Invocation(sys.argv[1:])
+    # What imports make lives to the end, so there is nothing to collect.
+    gc.disable()
+    quick_import.load(invocation.policy, with_agents=invocation.language == "agent")
+    from smolagents.local_python_executor import LocalPythonExecutor
+
+    gc.freeze()
+    gc.enable()
     functions = granted_functions(invocation.policy, invocation.program_dir)
-    chosen = settings(invocation.policy)
+    chosen = settings(invocation.policy, LocalPythonExecutor)
     arguments = ", ".join(f"{name}={value}" for name, value in chosen.items())
     # As under CPython, a module beside the program can be imported, if it is authorized.
     sys.path.insert(0, invocation.program_dir)

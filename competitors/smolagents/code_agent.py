@@ -5,8 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from matrix_scenario import Function, Scenario
-from smolagents import ActionStep, ChatMessage, CodeAgent, LogLevel, Model, Tool
-from smolagents.models import get_clean_message_list, tool_role_conversions
+from smolagents.agents import CodeAgent
+from smolagents.memory import ActionStep
+from smolagents.models import ChatMessage, Model, get_clean_message_list, tool_role_conversions
+from smolagents.monitoring import LogLevel
+from smolagents.tools import Tool
 
 
 class ScenarioModel(Model):  # type: ignore[misc]

@@ -20,7 +20,7 @@ use crate::model::arch::Arch;
 use crate::model::competitor::{Files, digest_of_files};
 
 const OWN_ENTRY: &str =
-    r"^((image|tree|lock)-[0-9a-f]{64}|(partial|damaged)-[0-9a-f]{64}-\w+|cargo-target)$";
+    r"^((image|tree|lock|bytecode)-[0-9a-f]{64}|(partial|damaged)-[0-9a-f]{64}-\w+|cargo-target)$";
 const LOCK_POLL: Duration = Duration::from_millis(50);
 const NOT_STORED: &[&str] = &[".git"];
 

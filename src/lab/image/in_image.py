@@ -1,7 +1,10 @@
-"""Runs in an image's Python, from outside the image: `describe ROOT` or `compile ROOT`."""
+"""Runs in an image's Python, from outside the image: `describe ROOT`, `compile ROOT` or
+`bytecode ROOT FOLDER PLACE`.
+"""
 
 import importlib.util
 import json
+import marshal
 import os
 import py_compile
 import site
@@ -60,5 +63,24 @@ def compile_all(root: str) -> None:
         compile_folder(top, root)
 
 
+def print_bytecode(_root: str, top: str, place: str) -> None:
+    """That of a folder which cells have at `place`, by file name and in hexadecimal."""
+    compiled = {}
+    for folder, _, names in os.walk(top):
+        for source in (f"{folder}/{name}" for name in names if name.endswith(".py")):
+            name = os.path.relpath(source, top)
+            with open(source, "rb") as file:
+                text = file.read()
+            try:
+                code = compile(text, f"{place}/{name}", "exec", dont_inherit=True)
+            except (SyntaxError, ValueError):
+                continue  # The cell that imports it will say so.
+            head = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH_FLAGS
+            bytecode = head + importlib.util.source_hash(text) + marshal.dumps(code)
+            compiled[importlib.util.cache_from_source(name)] = bytecode.hex()
+    print(json.dumps(compiled))
+
+
 if __name__ == "__main__":
-    {"describe": describe, "compile": compile_all}[sys.argv[1]](sys.argv[2])
+    actions = {"describe": describe, "compile": compile_all, "bytecode": print_bytecode}
+    actions[sys.argv[1]](*sys.argv[2:])  # type: ignore[operator]

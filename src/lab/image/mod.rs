@@ -2,6 +2,7 @@
 
 mod assemble;
 mod build_folder;
+pub mod bytecode;
 mod cache;
 mod cargo;
 mod command;

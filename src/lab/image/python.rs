@@ -59,7 +59,7 @@ impl Python {
             .filter_map(|path| existing(&path))
             .collect();
         let launcher = Launcher { root: root.to_owned(), loader, libraries, program };
-        let described = launcher.run("describe").await;
+        let described = launcher.run("describe", &[]).await;
         let described = described.map_err(|error| command::with_emulator_hint(error, arch))?;
         let facts = serde_json::from_str(&described)?;
         Ok(Some(Self { launcher, executable, facts }))
@@ -69,19 +69,25 @@ impl Python {
     pub async fn prepare(&self) -> Result<()> {
         let path_file = files::locate(&self.launcher.root, &self.facts.site.join("matrix.pth"))?;
         files::write(&path_file, format!("{}\n", layout::LIB_DIR).as_bytes(), false)?;
-        self.launcher.run("compile").await.map(drop)
+        self.launcher.run("compile", &[]).await.map(drop)
+    }
+
+    /// For a folder that cells have at `place`: a JSON table of files, in hexadecimal.
+    pub async fn bytecode_of(&self, folder: &Path, place: &str) -> Result<String> {
+        self.launcher.run("bytecode", &[folder, Path::new(place)]).await
     }
 }
 
 impl Launcher {
-    async fn run(&self, action: &str) -> Result<String> {
+    async fn run(&self, action: &str, arguments: &[&Path]) -> Result<String> {
         let libraries = std::env::join_paths(&self.libraries)
             .context("the cache's path has a `:`; set MATRIX_CACHE_DIR to one without")?;
         let prefix = self.program.ancestors().nth(2).unwrap_or(&self.root);
         let mut python = Command::new(&self.loader);
         python.env_clear().env("PYTHONHOME", prefix).env("PYTHONUTF8", "1");
         python.arg("--library-path").arg(libraries).arg(&self.program);
-        python.args(["-S", "-B", "-c", HELPER, action]).arg(&self.root).current_dir(&self.root);
+        python.args(["-S", "-B", "-c", HELPER, action]).arg(&self.root).args(arguments);
+        python.current_dir(&self.root);
         command::run(&mut python, "the image's python3", "python3").await
     }
 }

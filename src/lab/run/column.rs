@@ -9,6 +9,7 @@ use super::assignment::Assignment;
 use super::shared::Shared;
 use super::{Event, Options, compiler, preflight};
 use crate::lab::engine::{Model, Stage};
+use crate::lab::image::bytecode;
 use crate::lab::suite::{PlannedColumn, trial};
 use crate::model::case::{Case, Language};
 use crate::model::competitor::adapter_digest;
@@ -167,8 +168,11 @@ async fn stage(
     readiness.image = Some(stage.image.digest.clone());
 
     let mounts = &mut stage.mounts;
-    mounts.push((shared.cache.store_files(&shared.plan.library)?, layout::LIB_DIR));
-    mounts.push((shared.cache.store_files(&planned.files)?, layout::COMPETITOR_DIR));
+    let folders =
+        [(&shared.plan.library, layout::LIB_DIR), (&planned.files, layout::COMPETITOR_DIR)];
+    for (files, place) in folders {
+        mounts.push((bytecode::store(shared.cache, &stage.image, files, place).await?, place));
+    }
     if let Some(path) = planned.supplied.clone() {
         let cache = shared.cache.clone();
         let copy = tokio::task::spawn_blocking(move || cache.store_path(&path)).await?;
