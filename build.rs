@@ -24,6 +24,10 @@ fn main() {
     if variable("CARGO_CFG_TARGET_OS") != "linux" {
         return;
     }
+    // Every cell starts this binary. At a fixed address it is spared some 100,000 relocations.
+    if !variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     for marker in ["sentinel", "granted"] {
         let compiled = succeeds(rustc(MARKER_SOURCE, marker).env("MARKER", marker));
         assert!(compiled, "{MARKER_SOURCE} must compile");

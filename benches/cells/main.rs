@@ -12,7 +12,9 @@ use std::time::Instant;
 
 use measure::{Usage, measure};
 
-const CELLS: usize = 200;
+const CELLS: usize = 1000;
+/// Docker takes ten times as long for each.
+const DOCKER_CELLS: usize = 200;
 const ROUNDS: usize = 3;
 
 fn main() {
@@ -49,7 +51,7 @@ fn cells_in(out: &Path) -> Vec<serde_json::Value> {
     serde_json::from_value(results["cells"].take()).expect("cells are a list")
 }
 
-/// The seconds that `cells` calls take, as many at once as `matrix` runs.
+/// The seconds for each of `cells` calls, as many at once as `matrix` runs.
 fn in_parallel(cells: usize, cell: impl Fn() + Sync) -> f64 {
     let (start, taken) = (Instant::now(), AtomicUsize::new(0));
     std::thread::scope(|scope| {
@@ -61,7 +63,7 @@ fn in_parallel(cells: usize, cell: impl Fn() + Sync) -> f64 {
             });
         }
     });
-    start.elapsed().as_secs_f64()
+    start.elapsed().as_secs_f64() / cells as f64
 }
 
 fn cost(home: &Path) {
@@ -78,33 +80,43 @@ fn cost(home: &Path) {
     let shipped = suites::for_shipped_native(home, CELLS);
     succeed(run_suite(&shipped, "embedded", &out).args(["--case", "bench/0-0"]));
 
-    let through_matrix = |suite, engine| {
+    let few = suites::two_programs(&home.join("few"), DOCKER_CELLS);
+
+    let through_matrix = |suite, engine, cells| {
         std::fs::remove_dir_all(&out).expect("the last results are removed");
         let seconds = measure(&mut run_suite(suite, engine, &out)).seconds;
         let works = cells_in(&out).iter().filter(|cell| cell["verdict"] == "works").count();
-        assert_eq!(works, CELLS, "every cell ran both programs");
-        seconds
+        assert_eq!(works, cells, "every cell ran both programs");
+        seconds / cells as f64
     };
     let bare =
         || (0..2).for_each(|_| succeed(Command::new(suites::PYTHON).args(["-c", suites::PROGRAM])));
     let both = format!("{0} -c '{1}' && {0} -c '{1}'", suites::PYTHON, suites::PROGRAM);
     let container = ["run", "--rm", "--network", "none", &image, "sh", "-c", &both];
-    let ways: [&dyn Fn() -> f64; 5] = [
+    // The least that a fresh container can cost: no witness, no record, and the host's own files.
+    let fresh = "--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp sh -c".split(' ');
+    let in_bubblewrap = || succeed(Command::new("bwrap").args(fresh.clone()).arg(&both));
+    let ways: [&dyn Fn() -> f64; 6] = [
         &|| in_parallel(CELLS, bare),
-        &|| through_matrix(&suite, "embedded"),
-        &|| through_matrix(&shipped, "embedded"),
-        &|| through_matrix(&suite, "docker"),
-        &|| in_parallel(CELLS, || succeed(Command::new("docker").args(container))),
+        &|| through_matrix(&suite, "embedded", CELLS),
+        &|| through_matrix(&shipped, "embedded", CELLS),
+        &|| through_matrix(&few, "docker", DOCKER_CELLS),
+        &|| in_parallel(CELLS, in_bubblewrap),
+        &|| in_parallel(DOCKER_CELLS, || succeed(Command::new("docker").args(container))),
     ];
     // In turns, so that a change in load falls on all alike.
-    let rounds = [(); ROUNDS].map(|()| ways.map(|way| way() * 1e3 / CELLS as f64));
-    let [floor, embedded, native, docker, docker_loop] = std::array::from_fn(|way| {
+    let rounds = [(); ROUNDS].map(|()| ways.map(|way| way() * 1e3));
+    let [floor, embedded, native, docker, bubblewrap, docker_loop] = std::array::from_fn(|way| {
         let mut times = rounds.map(|round| round[way]);
         times.sort_by(f64::total_cmp);
         times[ROUNDS / 2]
     });
-    println!("ms per cell: {CELLS} cells, {} at a time, the median of {ROUNDS} rounds", jobs());
+    println!(
+        "ms per cell: {CELLS} cells ({DOCKER_CELLS} in Docker), {} at a time, the median of {ROUNDS} rounds",
+        jobs()
+    );
     println!("no container     {floor:6.1}");
+    println!("bare Bubblewrap  {bubblewrap:6.1}   {:.2} times the floor", bubblewrap / floor);
     println!(
         "matrix embedded  {embedded:6.1}   {:.2} times the floor (target 1.25), {:.1} times faster than the loop (target 7)",
         embedded / floor,

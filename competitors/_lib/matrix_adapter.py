@@ -1,7 +1,6 @@
 """What every adapter does: read its arguments, state its grant, and hand over to the runtime."""
 
-from __future__ import annotations
-
+import gc
 import os
 import sys
 
@@ -24,6 +23,8 @@ class Invocation:
     def __init__(self, arguments: list[str]) -> None:
         if len(arguments) != 3:
             sys.exit("usage: adapter.py POLICY LANGUAGE PROGRAM")
+        # What the adapter has imported lives to the end, and collecting it would slow the exit.
+        gc.freeze()
         policy_file, self.language, program = arguments
         self.program = os.path.abspath(program)
         self.program_dir = os.path.dirname(self.program)
@@ -75,12 +76,12 @@ def announce_grant(grant: str) -> None:
     print("matrix-grant:", "\\n".join(grant.splitlines()), file=sys.stderr, flush=True)
 
 
-def unsupported(reason: str) -> NoReturn:
+def unsupported(reason: str) -> "NoReturn":
     """Ends the adapter when the runtime can't apply this policy, or can't work on this host."""
     sys.exit("matrix-unsupported: " + " ".join(reason.splitlines()))
 
 
-def become(command: list[str], grant: str | None = None) -> NoReturn:
+def become(command: list[str], grant: str | None = None) -> "NoReturn":
     """Replaces the adapter with the runtime, which inherits descriptors and environment."""
     import _signal as signal  # type: ignore[import-not-found]  # `signal` adds slow enums to it.
 

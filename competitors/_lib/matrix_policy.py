@@ -3,8 +3,6 @@
 Nothing here touches the file system or DNS: callers resolve first, then ask.
 """
 
-from __future__ import annotations
-
 from matrix_hosts import HostPattern
 
 TYPE_CHECKING = False  # Importing `typing` would slow every adapter's start.
@@ -34,7 +32,7 @@ def is_within(path: str, roots: list[str]) -> bool:
 class Policy:
     """What a program is granted, from the JSON that `{{policy}}` names."""
 
-    def __init__(self, keys: dict[str, Any]) -> None:
+    def __init__(self, keys: "dict[str, Any]") -> None:
         self.filesystem_roots: list[str] = keys["filesystem_roots"]
         self.writable_roots: list[str] = keys.get("writable_roots", [])
         self.read_only_roots: list[str] = keys.get("read_only_roots", [])

@@ -1,7 +1,5 @@
 """What every adapter needs of `json` and `shlex`, whose imports take longer than Python's start."""
 
-from __future__ import annotations
-
 TYPE_CHECKING = False  # Importing `typing` would slow every adapter's start.
 if TYPE_CHECKING:
     from typing import Any
@@ -16,7 +14,7 @@ class _Settings:
     parse_float = parse_constant = float
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str) -> "Any":
     """As `json.loads`, which is left to word the errors."""
     try:
         from _json import make_scanner

@@ -10,8 +10,7 @@ def run_tools(invocation: Invocation) -> None:
 
     functions = unchecked_functions()
     announce_grant(f"CPython with unchecked functions={sorted(functions)}")
-    program = compile(invocation.source(), invocation.program, "exec")
-    exec(program, dict(functions))
+    exec(invocation.source(), dict(functions))
 
 
 def main() -> None:

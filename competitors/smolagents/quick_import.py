@@ -6,42 +6,12 @@ They take nine tenths of its start, and no part of its guard uses them.
 import importlib
 import importlib.util
 import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 
+from matrix_left_out import LeftOut
 from matrix_policy import Policy
 
 NEVER_USED = ["huggingface_hub", "PIL", "requests", "rich.markdown", "rich.syntax"]
 ONLY_FOR_AGENTS = ["jinja2"]
-
-
-class Unused:
-    def __init__(self, *_: object, **__: object) -> None:
-        raise RuntimeError("the adapter left this class out; see quick_import.py")
-
-
-class StandIn(ModuleType):
-    def __getattr__(self, name: str) -> type:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return type(name, (Unused,), {})
-
-
-class StandIns:
-    """A finder and loader of modules."""
-
-    def __init__(self, names: list[str]) -> None:
-        self._prefixes = tuple(f"{name}." for name in names)
-
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        is_left_out = f"{name}.".startswith(self._prefixes)
-        return ModuleSpec(name, self, is_package=True) if is_left_out else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return StandIn(spec.name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        pass
 
 
 def could_tell(policy: Policy) -> bool:
@@ -56,17 +26,14 @@ def load(policy: Policy, with_agents: bool) -> None:
     package = importlib.util.find_spec("smolagents")
     if package is None or could_tell(policy):
         return
-    finder = StandIns(NEVER_USED if with_agents else NEVER_USED + ONLY_FOR_AGENTS)
-    sys.meta_path.insert(0, finder)
+    if with_agents:
+        importlib.import_module("importlib.resources")  # It counts on `requests` to import this.
     # Its `__init__` would import every module.
     sys.modules["smolagents"] = importlib.util.module_from_spec(package)
-    is_loaded = False
     try:
-        importlib.import_module(f"smolagents.{'agents' if with_agents else 'local_python_executor'}")
-        is_loaded = True
+        with LeftOut(NEVER_USED if with_agents else NEVER_USED + ONLY_FOR_AGENTS):
+            part = "agents" if with_agents else "local_python_executor"
+            importlib.import_module(f"smolagents.{part}")
     except Exception:  # Another release may need more of them.
-        pass
-    sys.meta_path.remove(finder)
-    for name, module in list(sys.modules.items()):
-        if isinstance(module, StandIn) or (not is_loaded and name.startswith("smolagents")):
+        for name in [name for name in sys.modules if name.startswith("smolagents")]:
             del sys.modules[name]

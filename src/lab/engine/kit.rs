@@ -10,6 +10,8 @@ use crate::model::job::WITNESS_COMMAND;
 use crate::model::layout::KIT_DIR;
 use crate::sys::own_binary::OwnBinary;
 
+const BINARY: &str = "matrix.bin";
+
 pub struct Kit {
     pub tree: Tree,
     pub witness: Vec<String>,
@@ -18,32 +20,31 @@ pub struct Kit {
 impl Kit {
     pub fn pack(cache: &Cache) -> Result<Self> {
         let own = OwnBinary::find().context("finding the matrix binary")?;
-        let mut files = Files::new();
-        let mut add = |name: &str, source: &Path| -> Result<String> {
-            let bytes =
-                std::fs::read(source).with_context(|| format!("reading {}", source.display()))?;
-            files.insert(name.to_owned(), File { bytes, executable: true });
-            Ok(format!("{KIT_DIR}/{name}"))
-        };
         let name_of =
             |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut start = Vec::new();
-        if let Some(loader) = &own.loader {
-            start.extend([
-                add(&name_of(loader), loader)?,
-                "--library-path".to_owned(),
-                KIT_DIR.to_owned(),
-            ]);
-        }
-        for library in &own.libraries {
-            add(&name_of(library), library)?;
-        }
-        start.push(add("matrix.bin", &own.executable)?);
+        let libraries = own.loader.iter().chain(&own.libraries);
+        let mut parts: Vec<_> = libraries.map(|path| (name_of(path), path.as_path())).collect();
+        parts.push((BINARY.to_owned(), &own.executable));
 
-        // What `{{matrix}}` names in a competitor's command.
-        let launcher = format!("#!/bin/sh\nexec {} \"$@\"\n", start.join(" "));
-        files.insert("matrix".to_owned(), File { bytes: launcher.into_bytes(), executable: true });
+        let loader = own.loader.as_deref().map(|loader| format!("{KIT_DIR}/{}", name_of(loader)));
+        let through_loader = loader.map(|it| [it, "--library-path".into(), KIT_DIR.into()]);
+        let mut start: Vec<_> = through_loader.into_iter().flatten().collect();
+        start.push(format!("{KIT_DIR}/{BINARY}"));
+
+        let read = || {
+            let program = |bytes| File { bytes, executable: true };
+            // What `{{matrix}}` names in a competitor's command.
+            let launcher = format!("#!/bin/sh\nexec {} \"$@\"\n", start.join(" "));
+            let mut files = Files::from([("matrix".to_owned(), program(launcher.into_bytes()))]);
+            for (name, source) in &parts {
+                let bytes = std::fs::read(source)
+                    .with_context(|| format!("reading {}", source.display()))?;
+                files.insert(name.clone(), program(bytes));
+            }
+            Ok(files)
+        };
+        let tree = cache.store_from(&Vec::from_iter(parts.iter().map(|(_, path)| *path)), read)?;
         start.push(WITNESS_COMMAND.to_owned());
-        Ok(Kit { tree: cache.store_files(&files)?, witness: start })
+        Ok(Kit { tree, witness: start })
     }
 }

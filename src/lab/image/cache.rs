@@ -18,9 +18,9 @@ use super::Image;
 use super::files::{self, Transfer};
 use crate::model::arch::Arch;
 use crate::model::competitor::{Files, digest_of_files};
+use crate::model::digest;
 
-const OWN_ENTRY: &str =
-    r"^((image|tree|lock|bytecode)-[0-9a-f]{64}|(partial|damaged)-[0-9a-f]{64}-\w+|cargo-target)$";
+const OWN_ENTRY: &str = r"^((image|tree|lock|bytecode|copy)-[0-9a-f]{64}|(partial|damaged)-[0-9a-f]{64}-\w+|cargo-target)$";
 const LOCK_POLL: Duration = Duration::from_millis(50);
 const NOT_STORED: &[&str] = &[".git"];
 
@@ -124,6 +124,28 @@ impl Cache {
                 files::write(&path, &file.bytes, file.executable)
             })
         })
+    }
+
+    /// As `store_files`, for content that `read` takes from large files. While neither they nor the
+    /// stored copy have been touched, nothing is read.
+    pub fn store_from(&self, sources: &[&Path], read: impl Fn() -> Result<Files>) -> Result<Tree> {
+        let stamp = |path: &&Path| {
+            let it = path.metadata().with_context(|| format!("reading {}", path.display()))?;
+            Ok((it.dev(), it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+        };
+        let stamps = sources.iter().map(stamp).collect::<Result<Vec<_>>>()?;
+        let note = self.root.join(format!("copy-{}", digest::of_value(&stamps)));
+        if let Some((digest, print)) = fs::read_to_string(&note).unwrap_or_default().split_once(' ')
+            && let path = self.root.join(format!("tree-{digest}"))
+            && files::expect_normal(&path).is_ok()
+            && files::fingerprint(&path).is_ok_and(|now| now == print)
+        {
+            return Ok(Tree { digest: digest.to_owned(), path });
+        }
+        let tree = self.store_files(&read()?)?;
+        // It only saves time, and the cache may be read-only.
+        _ = fs::write(note, format!("{} {}", tree.digest, files::fingerprint(&tree.path)?));
+        Ok(tree)
     }
 
     /// Stores a copy of a folder without `.git`, or a folder that holds the one file by its own name.

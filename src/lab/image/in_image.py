@@ -30,8 +30,8 @@ def describe(root: str) -> None:
     print(json.dumps({"version": sys.version_info[:3], "glibc": glibc_minor(), "site": folder}))
 
 
-def is_compiled(source: str) -> bool:
-    with open(source, "rb") as file:
+def is_compiled(source: str, real: str) -> bool:
+    with open(real, "rb") as file:
         digest = importlib.util.source_hash(file.read())
     try:
         with open(importlib.util.cache_from_source(source), "rb") as file:
@@ -40,18 +40,28 @@ def is_compiled(source: str) -> bool:
         return False
 
 
+def real_file(path: str, root: str) -> "str | None":
+    """Debian's `sitecustomize.py`, which every start imports, is a link into `/etc`."""
+    if os.path.islink(path) and os.path.isabs(target := os.readlink(path)):
+        path = root + target
+    real = os.path.realpath(path)
+    return real if real.startswith(f"{root}/") and os.path.isfile(real) else None
+
+
 def compile_folder(top: str, root: str) -> None:
     for folder, _, names in os.walk(top):
         # Seen from here, a symlink may lead out of the image.
         if os.path.realpath(f"{folder}/__pycache__") != f"{folder}/__pycache__":
             continue
         for source in (f"{folder}/{name}" for name in names if name.endswith(".py")):
-            if os.path.islink(source) or is_compiled(source):
+            real = real_file(source, root)
+            if real is None or is_compiled(source, real):
                 continue
             # Unchecked bytecode survives new timestamps. It is written by rename, which leaves a
             # hard-linked parent alone. A file that does not compile is reported and passed over.
             py_compile.compile(
-                source,
+                real,
+                cfile=importlib.util.cache_from_source(source),
                 dfile=in_image(source, root),
                 invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH,
             )

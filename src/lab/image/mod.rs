@@ -33,7 +33,7 @@ use crate::model::digest;
 use crate::model::recipe::Recipes;
 
 /// Raise this whenever the same recipe would give a different root, so that cached ones are rebuilt.
-const BUILDER_REVISION: u32 = 1;
+const BUILDER_REVISION: u32 = 2;
 const ROOT: &str = "root";
 const RECORD: &str = "image.json";
 /// Names an image in the engine that stands in for the Debian packages of `base`.
