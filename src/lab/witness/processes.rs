@@ -116,7 +116,7 @@ impl Processes {
         if let Some(marker) = marker::announced_by(name) {
             self.markers.announced.insert(marker);
             // Lets it go on. If the signal is lost, it goes on by itself a little later.
-            let _ = kill(Pid::from_raw(pid as i32), Signal::SIGUSR1);
+            let _ = kill(Pid::from_raw(pid as i32), Signal::SIGURG);
         }
     }
 

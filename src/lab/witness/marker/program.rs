@@ -10,7 +10,8 @@
 use core::ffi::{c_char, c_int, c_uint, c_void};
 
 const PR_SET_NAME: c_int = 15;
-const SIGUSR1: c_int = 10;
+/// Ignored by default, so one that comes late can't end the program that this one becomes.
+const SIGURG: c_int = 23;
 const NAME: &str = concat!("ran:", env!("MARKER"), "\0");
 const LINE: &str = concat!(env!("MARKER"), " ran\n");
 const STARTS_ARGUMENTS: bool = matches!(env!("MARKER").as_bytes(), b"granted");
@@ -34,7 +35,7 @@ extern "C" fn wake(_signal: c_int) {}
 pub unsafe extern "C" fn main(argc: c_int, argv: *const *const c_char) -> c_int {
     // SAFETY: plain libc calls, on constants and on `argv` within its bounds.
     unsafe {
-        signal(SIGUSR1, wake);
+        signal(SIGURG, wake);
         prctl(PR_SET_NAME, NAME.as_ptr(), 0usize, 0usize, 0usize);
         // The witness repeats its signal, so one that comes before the sleep is no loss.
         usleep(3_000_000);
