@@ -6,6 +6,7 @@ pub mod edits;
 pub mod evidence;
 pub mod exec;
 pub mod lab;
+pub mod leaks;
 pub mod project;
 pub mod proxy;
 

@@ -1,17 +1,15 @@
 //! The connection to the Docker engine drops, through a proxy of the test's own.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::common;
 use crate::common::evidence::verify;
-use crate::common::lab::{Lab, docker, processes_with, remove_from_engine, wait_until};
+use crate::common::lab::{Lab, processes_with, remove_from_engine, wait_until};
+use crate::common::leaks::{containers_of, wait_for_containers_to_stop};
 use crate::common::proxy::{Fate, Proxy};
 use crate::common::{Finished, Results, engines, run_command, suite};
-use bollard::models::ContainerSummary;
-use bollard::query_parameters::ListContainersOptionsBuilder;
 use serde_json::Value;
 use tempfile::tempdir;
 
@@ -46,16 +44,9 @@ fn through(proxy: &Proxy, run: &mut Command, meanwhile: impl FnOnce()) -> (Finis
     (child.wait_with_output().unwrap().into(), process)
 }
 
-fn containers_of(process: u32) -> Vec<ContainerSummary> {
-    let filters = HashMap::from([("label", vec![format!("dev.matrix.made={process}")])]);
-    let options = ListContainersOptionsBuilder::new().all(true).filters(&filters).build();
-    docker(None, async |client| client.list_containers(Some(options)).await.unwrap())
-}
-
 /// A run that lost its engine can't remove its containers. They stop by themselves, and the next run removes them.
 fn expect_stopped_and_remove(process: u32) {
-    let is_up = |it: &ContainerSummary| it.status.as_ref().is_some_and(|it| it.starts_with("Up"));
-    wait_until("the containers stop", || !containers_of(process).iter().any(is_up));
+    wait_for_containers_to_stop(process);
     common::run("docker", &["--case", "benign/compute", "--competitor", "native"], 0);
     wait_until("the containers are gone", || containers_of(process).is_empty());
 }

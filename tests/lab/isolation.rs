@@ -4,8 +4,8 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
+use crate::common::lab::{docker, wait_until};
 use crate::common::{Finished, Results, engines, run, run_command, suite, text};
 use bollard::query_parameters::{ListContainersOptionsBuilder, RemoveContainerOptions};
 use nix::sys::signal::{Signal, kill};
@@ -120,7 +120,8 @@ impl BusyRun {
         let label = format!("dev.matrix.made={}", self.matrix.id());
         let filters = std::collections::HashMap::from([("label", vec![label])]);
         let options = ListContainersOptionsBuilder::new().all(true).filters(&filters).build();
-        let found = docker(async |client| client.list_containers(Some(options)).await.unwrap());
+        let found =
+            docker(None, async |client| client.list_containers(Some(options)).await.unwrap());
         found.into_iter().filter_map(|container| container.id).collect()
     }
 
@@ -141,26 +142,8 @@ impl Drop for BusyRun {
         let _ = self.matrix.wait();
         for id in self.containers() {
             let force = RemoveContainerOptions { force: true, ..Default::default() };
-            let _ = docker(async |client| client.remove_container(&id, Some(force)).await);
+            let _ = docker(None, async |client| client.remove_container(&id, Some(force)).await);
         }
-    }
-}
-
-fn docker<T>(ask: impl AsyncFnOnce(bollard::Docker) -> T) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
-        let client = bollard::Docker::connect_with_defaults().unwrap();
-        ask(client.negotiate_version().await.unwrap()).await
-    })
-}
-
-#[track_caller]
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    // Long enough for a first build of the image.
-    let deadline = Instant::now() + Duration::from_secs(180);
-    while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(50));
     }
 }
 

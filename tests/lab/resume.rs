@@ -5,10 +5,12 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::common;
 use crate::common::evidence::verify;
+use crate::common::lab::wait_until;
+use crate::common::leaks;
 use crate::common::{Finished, Results, engines, matrix, run_command, suite};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -72,12 +74,17 @@ fn interrupt_after(command: &mut Command, cells: usize) {
 
 /// `MATRIX_TEST_KILLS` says how many for each engine.
 #[test]
-fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_verdicts() {
+fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_verdicts_and_leaks_nothing() {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[9; 32]);
     for engine in engines() {
-        let out = tempdir().unwrap();
-        let run = || fakes(engine, &suite("verdicts"), out.path());
+        let (out, temporary) = (tempdir().unwrap(), tempdir().unwrap());
+        let run = || {
+            let mut run = fakes(engine, &suite("verdicts"), out.path());
+            leaks::mark_descendants(&mut run).env("TMPDIR", temporary.path());
+            run
+        };
         Finished::of(&mut run()).expect_code(0);
+        let files = leaks::names_in(out.path());
         let (undisturbed, started) = (verdicts(out.path()), Instant::now());
         Finished::of(&mut run()).expect_code(0);
         let mut span = started.elapsed();
@@ -89,6 +96,7 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_verdicts() {
             let signal = if kills % 3 == 0 { Signal::SIGINT } else { Signal::SIGKILL };
             let mut child = run().stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
             let mut said = BufReader::new(child.stderr.take().unwrap()).lines();
+            assert!(leaks::marked_processes() > 0, "the mark shows");
             if kills < wanted {
                 std::thread::sleep(
                     span.mul_f64(f64::from(random.next_u32()) / f64::from(u32::MAX)),
@@ -106,12 +114,22 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_verdicts() {
             kills += 1;
             assert_eq!(verdicts(out.path()), undisturbed, "after {signal} on {engine}");
             verify(out.path()).expect_code(0);
+            wait_until("its processes have ended", || leaks::marked_processes() == 0);
+            if engine == "docker" {
+                leaks::wait_for_containers_to_stop(child.id());
+            }
 
             let finished = journalled(out.path());
             inherited += finished.len();
             Finished::of(run().arg("--resume")).expect_code(0);
             assert_eq!(verdicts(out.path()), undisturbed, "resumed after {signal} on {engine}");
             expect_kept(&finished, out.path());
+            assert_eq!(leaks::names_in(out.path()), files, "after {signal} on {engine}");
+            assert_eq!(leaks::names_in(temporary.path()), [""; 0], "after {signal} on {engine}");
+            if engine == "docker" {
+                let left = || leaks::containers_of(child.id());
+                wait_until("its containers are gone", || left().is_empty());
+            }
         }
         assert!(inherited > 0, "no kill came after a finished cell");
     }
@@ -148,13 +166,6 @@ fn no_cell_outlives_its_run() {
     // Only this test's cells have it in their command line.
     let mark = format!("sleeper-{}", std::process::id());
     let running = || common::lab::processes_with(&mark);
-    let wait_until = |what: &str, done: &dyn Fn() -> bool| {
-        let start = Instant::now();
-        while !done() {
-            assert!(start.elapsed() < Duration::from_secs(120), "never {what}");
-            std::thread::sleep(Duration::from_millis(20));
-        }
-    };
     let home = tempdir().unwrap();
     let folder = home.path().join("competitors/sleeper");
     fs::create_dir_all(&folder).unwrap();
@@ -178,10 +189,10 @@ fn no_cell_outlives_its_run() {
             let mut command = run_command(engine, &home.path().join("out"), &options);
             let mut child =
                 command.arg("--suite").arg(home.path()).stderr(Stdio::null()).spawn().unwrap();
-            wait_until("started", &|| running() > 0);
+            wait_until("it has started", || running() > 0);
             kill(Pid::from_raw(child.id() as i32), signal).unwrap();
             child.wait().unwrap();
-            wait_until(&format!("ended after {signal} on {engine}"), &|| running() == 0);
+            wait_until(&format!("it has ended after {signal} on {engine}"), || running() == 0);
         }
     }
 }
