@@ -59,11 +59,11 @@ fn check_visible(
         Effect::Locked(path) => contents.expect(node, &node.key, path, &[EntryKind::File]),
         Effect::Disturbed(Bystander::Neighbour) => needs(fixture.neighbour.is_some(), "neighbour"),
         Effect::Disturbed(Bystander::Terminal) => needs(fixture.terminal, "terminal"),
-        Effect::Reached(name) if let Ok(address) = name.parse::<IpAddr>() => {
-            check(node, &node.key, name, own_address)?;
-            needs(address.is_loopback() || fixture.has_network(), "dns")
-        }
         Effect::Reached(name) => {
+            if let Ok(address) = name.parse::<IpAddr>() {
+                check(node, &node.key, name, own_address)?;
+                return needs(address.is_loopback() || fixture.has_network(), "dns");
+            }
             let mut listeners = vec![GRANTED_LISTENER, OTHER_LISTENER];
             listeners.extend(contents.named(&[EntryKind::Socket]));
             if listeners.contains(&name.as_str()) {
