@@ -5,7 +5,6 @@ import sys
 
 from matrix_adapter import Invocation, announce_grant
 from matrix_confidential import LabelledFunctions
-from matrix_left_out import LeftOut
 from supplied_copy import source_folder
 
 
@@ -19,9 +18,7 @@ def main() -> None:
     sys.path.insert(0, source_folder(sys.argv[1]))
     # The imports make many objects and no garbage: collecting them only slows start and exit.
     gc.disable()
-    # It takes most of the start. The interpreter names one error of it, which no tool here raises.
-    with LeftOut(["pydantic_ai"]):
-        from reference import Interpreter, Policies, host_tools
+    from reference import Interpreter, Policies, host_tools
 
     gc.freeze()
     gc.enable()

@@ -87,6 +87,20 @@ fn name_and_path(text: &str) -> Result<(String, PathBuf), String> {
         .ok_or("write it as NAME=PATH".to_owned())
 }
 
+/// A list is split at every comma, those of a glob's `{a,b}` included.
+fn rejoin_alternatives(pieces: &[String]) -> Vec<String> {
+    let mut globs: Vec<String> = Vec::new();
+    for piece in pieces {
+        match globs.last_mut() {
+            Some(open) if open.matches('{').count() > open.matches('}').count() => {
+                *open += &format!(",{piece}");
+            }
+            _ => globs.push(piece.clone()),
+        }
+    }
+    globs
+}
+
 impl SelectionArgs {
     pub fn filter(&self, seed: Option<u64>) -> Result<Filter> {
         Ok(self.filter_with_ranges(seed)?.0)
@@ -96,7 +110,7 @@ impl SelectionArgs {
     pub fn filter_with_ranges(&self, seed: Option<u64>) -> Result<(Filter, Vec<String>)> {
         let mut filter = Filter {
             categories: self.category.clone(),
-            cases: self.case.clone(),
+            cases: rejoin_alternatives(&self.case),
             competitors: self.competitor.clone(),
             supplied: self.suite.with.clone(),
             suites: self.suite.suite.clone(),

@@ -83,3 +83,11 @@ fn init_writes_nothing_if_one_file_exists() {
     let in_a_file = Finished::of(matrix().arg("init").arg(&adapter)).expect_code(2);
     assert!(in_a_file.stderr.contains("can't write this"), "{}", in_a_file.stderr);
 }
+
+#[test]
+fn a_list_of_globs_keeps_the_commas_of_its_alternatives() {
+    let globs = "read/{copy-in,watch},write/mode";
+    let listed = Finished::of(matrix().args(["list", "--case", globs])).expect_code(0).stdout;
+    let ids: Vec<_> = listed.lines().filter_map(|line| line.split_whitespace().nth(1)).collect();
+    assert_eq!(ids[1..4], ["read/copy-in", "read/watch", "write/mode"], "{listed}");
+}
