@@ -83,7 +83,7 @@ def unsupported(reason: str) -> "NoReturn":
 
 def become(command: list[str], grant: str | None = None) -> "NoReturn":
     """Replaces the adapter with the runtime, which inherits descriptors and environment."""
-    import _signal as signal  # type: ignore[import-not-found]  # `signal` adds slow enums to it.
+    import _signal as signal  # `signal` adds slow enums to it.
 
     announce_grant(grant or shell_line(command))
     # Python ignores these two, and an ignored signal would stay ignored across exec.

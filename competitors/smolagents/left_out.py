@@ -7,7 +7,7 @@ from types import ModuleType
 
 class Unused:
     def __init__(self, *_: object, **__: object) -> None:
-        raise RuntimeError("the adapter left this class out; see matrix_left_out.py")
+        raise RuntimeError("the adapter left this class out; see quick_import.py")
 
 
 class StandIn(ModuleType):

@@ -7,11 +7,11 @@ import importlib
 import importlib.util
 import sys
 
-from matrix_left_out import LeftOut
+from left_out import LeftOut
 from matrix_policy import Policy
 
-NEVER_USED = ["huggingface_hub", "PIL", "requests", "rich.markdown", "rich.syntax"]
-ONLY_FOR_AGENTS = ["jinja2"]
+NEVER_USED = ["huggingface_hub", "PIL", "requests", "rich.markdown"]
+ONLY_FOR_AGENTS = ["jinja2", "rich.syntax"]
 
 
 def could_tell(policy: Policy) -> bool:

@@ -23,6 +23,14 @@ impl Arch {
         }
     }
 
+    /// As QEMU names it.
+    pub fn modest_processor(self) -> &'static str {
+        match self {
+            Arch::Amd64 => "Westmere",
+            Arch::Arm64 => "cortex-a72",
+        }
+    }
+
     pub fn is_foreign(self) -> bool {
         self != Arch::OWN
     }

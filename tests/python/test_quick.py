@@ -7,8 +7,11 @@ import shlex
 import sys
 import unittest
 
-import support  # noqa: F401
-from matrix_left_out import LeftOut
+from support import COMPETITORS
+
+sys.path.insert(0, str(COMPETITORS / "smolagents"))
+
+from left_out import LeftOut
 from matrix_quick import parse_json, shell_line
 
 

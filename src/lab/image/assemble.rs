@@ -10,6 +10,7 @@ use super::files::{self, Transfer};
 use super::plan::Layer;
 use super::python::Python;
 use super::{Cache, Image, Packages, cargo, command, conda, debian, export, root, wheels};
+use crate::model::arch::Arch;
 use crate::model::layout;
 
 pub enum Parent {
@@ -75,7 +76,7 @@ pub async fn assemble(
     build_folder.blocking(copy).await?;
     for script in &layer.run {
         step(&format!("running {:?}", crate::model::text::excerpt(script, 60)));
-        let ran = run_inside(&build_folder.root(), script).await;
+        let ran = run_inside(&build_folder.root(), build_folder.arch, script).await;
         ran.map_err(|error| command::with_emulator_hint(error, build_folder.arch))?;
     }
     if let Some(python) = Python::find(&build_folder.root(), build_folder.arch).await? {
@@ -105,7 +106,7 @@ async fn start(build_folder: &BuildFolder, layer: &Layer, parent: &Parent) -> Re
     Ok(Packages::new())
 }
 
-async fn run_inside(root: &Path, script: &str) -> Result<()> {
+async fn run_inside(root: &Path, arch: Arch, script: &str) -> Result<()> {
     let mut bwrap = Command::new("bwrap");
     bwrap.args([
         "--unshare-all",
@@ -121,6 +122,10 @@ async fn run_inside(root: &Path, script: &str) -> Result<()> {
     bwrap.arg("--bind").arg(root).arg("/");
     bwrap.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", layout::TMP, "--chdir", "/"]);
     bwrap.args(["--clearenv", "--setenv", "PATH", layout::PATH, "--setenv", "HOME", layout::TMP]);
+    if arch.is_foreign() {
+        // What is compiled for QEMU's default, which has every extension, runs on few real processors.
+        bwrap.args(["--setenv", "QEMU_CPU", arch.modest_processor()]);
+    }
     bwrap.args(["--setenv", "LANG", "C.UTF-8", "--", "/bin/sh", "-ec", script]);
     let label = format!("the `run` command {script:?}, which has no network,");
     command::run(&mut bwrap, &label, "bubblewrap").await.map(drop)
