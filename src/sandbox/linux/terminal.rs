@@ -24,12 +24,13 @@ pub struct Relay {
 /// One of a script's commands leaves it alone, so that Ctrl-C still ends the script.
 pub fn streams_to_relay(command: &[OsString]) -> Vec<u8> {
     let device = |stream: &dyn AsFd| rustix::fs::fstat(stream).ok().map(|it| it.st_rdev);
-    let (group, terminal) = (rustix::process::getpgrp(), device(&io::stdin()));
-    let is_in_front = termios::tcgetpgrp(io::stdin()).ok().is_none_or(|front| front == group);
+    // A group whose leader is outside this PID namespace is 0, which rustix takes for impossible.
+    let (group, terminal) = (nix::unistd::getpgrp(), device(&io::stdin()));
+    let is_in_front = nix::unistd::tcgetpgrp(io::stdin()).ok().is_none_or(|front| front == group);
     let is_option = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
     let is_shell = is_shell(command[0].as_ref())
         && (command[1..].iter().all(is_option) || command.contains(&"-i".into()));
-    let is_ours = is_in_front && (is_shell || group == rustix::process::getpid());
+    let is_ours = is_in_front && (is_shell || group == nix::unistd::getpid());
     if !(io::stdin().is_terminal() && is_ours && device(&io::stdout()) == terminal) {
         return Vec::new();
     }
