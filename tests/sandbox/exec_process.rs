@@ -12,6 +12,18 @@ use serde_json::{Value, json};
 const TRUE: &str = "/usr/bin/true";
 
 #[test]
+fn it_runs_in_a_pid_namespace_that_hides_its_process_group() {
+    each(|scene| {
+        let exec = scene.python_command(&json!({}), &[], "print('ran')");
+        let mut nested = scene.as_user("unshare");
+        nested.args(["--map-current-user", "--pid", "--fork", "--mount-proc"]);
+        nested.args(["sh", "-c", r#"cut -d' ' -f5 /proc/self/stat; "$@""#, "sh"]);
+        nested.arg(exec.get_program()).args(exec.get_args());
+        assert_eq!(Finished::of(&mut nested).expect_code(0).stdout, "0\nran\n");
+    });
+}
+
+#[test]
 fn status_streams_and_arguments_are_passed_on() {
     each(|scene| {
         let source = "import sys; print(sys.stdin.read(), sys.argv[1:]); print('aside', file=sys.stderr); sys.exit(7)";
@@ -386,7 +398,11 @@ for part in range(28):
             call("shmget(0, 4096, 0o600)") + "\nc.shmctl(id, 0, None)",
             call("memfd_create(b'x', 8)"),
         );
-        scene.denies(&policy, &[(&segment, "ENOSYS"), (&file, "ENOSYS")]);
+        scene.denies(&policy, &[(&segment, "ENOSYS")]);
+        // Before Linux 6.3 every memfd is executable, and so is refused under any policy.
+        if std::fs::exists("/proc/sys/vm/memfd_noexec").unwrap() {
+            scene.denies(&policy, &[(&file, "ENOSYS")]);
+        }
     });
 }
 

@@ -45,7 +45,8 @@ fn a_file_behind_a_stream_is_not_changed() {
     each_user(|scene| {
         let policy = json!({ "filesystem_roots": [scene.folder("in")] });
         for (kind, number) in kinds.into_iter().flat_map(|it| [(it, 0), (it, 1), (it, 2)]) {
-            for options in [&[], OFF] {
+            // Before its third ABI, Landlock doesn't guard truncation.
+            for (options, abi) in [(&[][..], "9"), (&[], "2"), (OFF, "9")] {
                 let name = if kind == "in a read grant" { "in/file" } else { "file" };
                 let path = scene.file(name, if kind == "empty" { "" } else { "text" });
                 if kind == "fifo" {
@@ -67,6 +68,7 @@ fn a_file_behind_a_stream_is_not_changed() {
                     1 => command.stdout(stream),
                     _ => command.stderr(stream),
                 };
+                command.env("MATRIX_LANDLOCK_ABI", abi);
                 Finished::of(command.arg(number.to_string())).expect_code(0);
                 assert_eq!(state(&file) == before, options != OFF, "{kind} as {number}");
                 let _ = fs::remove_file(&path);

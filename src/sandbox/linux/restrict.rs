@@ -93,11 +93,6 @@ fn landlock(orders: &Orders, abi: ABI) -> Result<()> {
             OFlag::O_RDONLY => AccessFs::ReadFile.into(),
             _ => AccessFs::WriteFile | AccessFs::Truncate,
         };
-        ensure!(
-            !(kind.is_file() && rights == AccessFs::ReadFile)
-                || handled.contains(AccessFs::Truncate),
-            "before Landlock ABI 3, a file given as stdin could be truncated; pass it through a pipe"
-        );
         if kind.is_file() || kind.is_char_device() {
             // A memfd takes no rule, and needs none.
             let _ = (&mut ruleset).add_rule(PathBeneath::new(stream, rights & handled));
