@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use ureq::http::Uri;
-use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsConfigBuilder};
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
 pub use self::reply::{Reply, ToolCall, Usage};
 
@@ -67,13 +67,6 @@ impl Fault {
     }
 }
 
-/// With the cryptography that the witness has, so that a second library need not be built.
-pub fn tls_config() -> TlsConfigBuilder {
-    #[expect(deprecated, reason = "its key exchange is classical, which every endpoint accepts")]
-    let provider = rustls::crypto::ring::default_provider();
-    TlsConfig::builder().unversioned_rustls_crypto_provider(provider.into())
-}
-
 pub struct Client {
     settings: Endpoint,
     url: Uri,
@@ -94,7 +87,7 @@ impl Client {
             |name| std::env::var(name).with_context(|| format!("set {name} to the model's key"));
         let key =
             settings.key_env.as_ref().map(read_key).transpose()?.filter(|key| !key.is_empty());
-        let mut tls = tls_config();
+        let mut tls = TlsConfig::builder();
         if let Some(path) = &settings.ca_file {
             let pem = std::fs::read(path).with_context(|| format!("reading {}", path.display()))?;
             let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| match item {

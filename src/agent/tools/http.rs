@@ -57,7 +57,6 @@ pub fn request(
     let left = deadline.saturating_duration_since(Instant::now());
     let config = ureq::Agent::config_builder()
         .proxy(None)
-        .tls_config(crate::client::tls_config().build())
         .max_redirects(0)
         .http_status_as_error(false)
         .timeout_global(Some(left));
