@@ -26,9 +26,11 @@ impl Kit {
         let mut parts: Vec<_> = libraries.map(|path| (name_of(path), path.as_path())).collect();
         parts.push((BINARY.to_owned(), &own.executable));
 
-        let loader = own.loader.as_deref().map(|loader| format!("{KIT_DIR}/{}", name_of(loader)));
-        let through_loader = loader.map(|it| [it, "--library-path".into(), KIT_DIR.into()]);
-        let mut start: Vec<_> = through_loader.into_iter().flatten().collect();
+        let mut start = Vec::new();
+        if let Some(loader) = &own.loader {
+            let loader = format!("{KIT_DIR}/{}", name_of(loader));
+            start.extend([loader, "--library-path".to_owned(), KIT_DIR.to_owned()]);
+        }
         start.push(format!("{KIT_DIR}/{BINARY}"));
 
         let read = || {
