@@ -12,7 +12,7 @@ use crate::common::evidence::verify;
 use crate::common::lab::wait_until;
 use crate::common::leaks;
 use crate::common::{Finished, Results, engines, matrix, run_command, suite};
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::Pid;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -75,6 +75,9 @@ fn interrupt_after(command: &mut Command, cells: usize) {
 /// `MATRIX_TEST_KILLS` says how many for each engine.
 #[test]
 fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_verdicts_and_leaks_nothing() {
+    // A shell's background job ignores it, and so would a run that has not yet set its handler.
+    // SAFETY: this restores the default action.
+    unsafe { signal(Signal::SIGINT, SigHandler::SigDfl) }.unwrap();
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[9; 32]);
     for engine in engines() {
         let (out, temporary) = (tempdir().unwrap(), tempdir().unwrap());
