@@ -111,3 +111,10 @@ pub fn why_also_overblocked(entry: &Entry) -> String {
     let reasons = pairs.map(|pair| format!("in {}, {}", pair.language, pair.judgement.reason));
     reasons.collect::<Vec<_>>().join("; ")
 }
+
+/// Such as "arm64 (emulated by QEMU 7.2)". Absent when every run had a real processor.
+pub fn emulated(index: &Index) -> Option<String> {
+    let runs = index.results.runs.iter().filter(|run| run.emulator.is_some());
+    let processors: BTreeSet<_> = runs.map(|run| run.processor()).collect();
+    (!processors.is_empty()).then(|| listed(processors))
+}

@@ -25,6 +25,7 @@ pub struct Overview {
     pub sweep: Option<Link>,
     pub extent: String,
     pub doubts: Vec<Doubt>,
+    pub emulated: Option<String>,
     /// Sentences on what the runtimes get no credit or blame for.
     pub totals: Vec<String>,
     pub broken: Vec<BrokenPromises>,
@@ -96,6 +97,7 @@ pub fn page(index: &Index) -> Overview {
         sweep: Link::sweep(index),
         extent: extent(index),
         doubts: caveats::doubts(index),
+        emulated: caveats::emulated(index),
         totals: caveats::totals(index),
         broken: broken(index),
         undecided: undecided(index),

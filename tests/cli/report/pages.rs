@@ -195,6 +195,18 @@ fn architectures_are_told_apart_only_where_they_differ() {
 }
 
 #[test]
+fn the_overview_opens_by_saying_what_was_emulated() {
+    let mut results = recorded();
+    assert!(!render(&results)["README.md"].contains("emulated"));
+    results["runs"][0]["emulator"] = json!("QEMU");
+    let (markdown, html) = (render(&results), render_as("html", &results));
+    for page in [&markdown["README.md"], &html["index.html"]] {
+        let (opening, _) = page.split_once("There is no score").unwrap();
+        assert!(opening.contains("(emulated by QEMU)"), "{opening}");
+    }
+}
+
+#[test]
 fn a_cell_with_no_program_is_named_in_a_line() {
     let mut results = recorded();
     let deno = cell(&mut results, CONTAINED, "deno");
