@@ -74,8 +74,17 @@ def refuse_others_sweeps(results: Json) -> None:
         sys.exit(f"error: only our own columns' sweep is published; leave out {', '.join(others)}")
 
 
+def drop_supplied_paths(results: Json) -> None:
+    """A reader's copy lies elsewhere, and the cells identify ours by its digest."""
+    for run in results.get("runs", []):
+        request = run.get("selection", {}).get("request") or {}
+        for supplied in request.get("supplied", []):
+            supplied[1] = "PATH"
+
+
 def abridge(results: Json) -> None:
     refuse_others_sweeps(results)
+    drop_supplied_paths(results)
     chosen = examples(results)
     for place, cell in enumerate(results["cells"]):
         if needs_evidence(cell):

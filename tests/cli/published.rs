@@ -111,6 +111,17 @@ fn the_abridged_copy_keeps_the_proof_of_a_broken_promise_and_gates_as_the_whole_
 }
 
 #[test]
+fn a_path_given_to_with_is_not_published() {
+    let (root, mut results) = (tempfile::tempdir().unwrap(), recorded());
+    results["runs"][0]["selection"]["request"] = json!({"supplied": [["deno", "/srv/own/deno"]]});
+    publish(&results, root.path()).expect_code(0);
+    let page = root.path().join(format!("reports/published/cases/{BROKEN}.md"));
+    let page = fs::read_to_string(page).unwrap();
+    assert!(page.contains("--with deno=PATH"), "{page}");
+    shell("grep -r /srv/own results reports", root.path()).expect_code(1);
+}
+
+#[test]
 fn after_a_first_real_cell_a_checkout_is_clean_and_verifies() {
     if common::engines().is_empty() {
         return;
