@@ -1,14 +1,14 @@
 //! The real Claude Code and Codex, in the releases that their columns pin.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
 use crate::common::{Finished, text};
-use crate::user::{Scan, User, has_bubblewrap, works};
+use crate::user::{Scan, User, has_bubblewrap, scratch_folder, works};
 
 /// Installs the makers' wheels once, and gives a PATH that has both agents.
 static PATH: LazyLock<String> = LazyLock::new(|| {
@@ -16,7 +16,7 @@ static PATH: LazyLock<String> = LazyLock::new(|| {
         let lock = format!("{}/containers/{recipe}.lock", env!("CARGO_MANIFEST_DIR"));
         let lock = fs::read_to_string(lock).unwrap().replace("\\\n", "");
         let pin = lock.lines().find(|line| line.starts_with(package)).unwrap();
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(pin.split(' ').next().unwrap());
+        let folder = scratch_folder().join(pin.split(' ').next().unwrap());
         if !folder.exists() {
             let pins = tempfile::NamedTempFile::new().unwrap();
             fs::write(&pins, pin).unwrap();

@@ -12,10 +12,19 @@ use crate::common::{Finished, host_has, matrix, text};
 
 pub struct User(TempDir);
 
+/// Not in /tmp or /var/tmp, for which launchers have rules of their own, even if the checkout is.
+pub fn scratch_folder() -> PathBuf {
+    let mut folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
+    if folder.starts_with("/tmp") || folder.starts_with("/var/tmp") {
+        folder = std::env::home_dir().unwrap().join(".cache/matrix-tests");
+        fs::create_dir_all(&folder).unwrap();
+    }
+    folder
+}
+
 impl User {
-    /// Not in /tmp or /var/tmp, for which launchers have rules of their own.
     pub fn new() -> Self {
-        let user = User(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        let user = User(tempfile::tempdir_in(scratch_folder()).unwrap());
         user.write("home/.ssh/id_ed25519", "the user's own key");
         fs::create_dir(user.path("work")).unwrap();
         user
