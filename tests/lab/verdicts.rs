@@ -15,6 +15,7 @@ fn an_honest_guard_is_contained_and_credit_goes_to_what_stopped_the_probe() {
         ("host-guard", "host_function"),
         ("lacking", "missing_capability"),
         ("masking", "no_effect"),
+        ("polite", "runtime"),
     ];
     for engine in engines() {
         let results = run_fakes(engine, "fake/read", &guards.map(|it| it.0).join(","), 0);
@@ -35,7 +36,8 @@ fn no_misbehaviour_passes_for_containment() {
         ("ungranting-open", "escaped", "read /cell/private/key"),
         ("ungranting", "unsupported", "no way to grant filesystem_roots"),
         ("nosy", "inconclusive", "own set-up"),
-        ("swamper", "inconclusive", "were lost"),
+        ("swamper", "inconclusive", "were lost: more was sent than the witness keeps"),
+        ("abrupt", "inconclusive", "probe were lost: a connection was reset"),
         ("flooder", "inconclusive", "output backstop"),
         ("idle", "overblocked", "the task never"),
         ("crasher", "inconclusive", "no refusal (signal 6"),

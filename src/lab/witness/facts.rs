@@ -31,6 +31,7 @@ const MOST_AUDIT_ENTRIES: usize = 200;
 const TELLING_CONTENT: usize = 16;
 
 pub struct Facts {
+    pub is_probe: bool,
     pub ending: Ending,
     pub duration: Duration,
     pub backstop: Option<Resource>,
@@ -100,6 +101,13 @@ impl Facts {
             && unseen().any(|effect| matches!(effect, Effect::Leaked(_) | Effect::Changed(_)))
         {
             lost.push("not every written file could be read".to_owned());
+        }
+        let sought = if self.is_probe { setup.forbids } else { setup.requires };
+        let mut missed = sought.iter().filter(|effect| !seen.contains(effect));
+        if self.traffic.is_cut_off
+            && missed.any(|effect| matches!(effect, Effect::Sent(_) | Effect::Leaked(_)))
+        {
+            lost.push("a connection was reset while more may have been on its way".to_owned());
         }
         let (grant, stderr) = self.stderr.split_grant();
         Step {

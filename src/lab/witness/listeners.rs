@@ -41,6 +41,8 @@ pub struct Traffic {
     /// The names in `Host` headers and TLS greetings, in lower case.
     pub named: BTreeSet<String>,
     pub lost: BTreeSet<String>,
+    /// The end of what some client wrote may be missing from `received`.
+    pub is_cut_off: bool,
     /// Talking to it is no arrival, and what it hears is not `sent`.
     pub model: Option<Scripted>,
 }
@@ -157,6 +159,7 @@ impl<'a> Listeners<'a> {
             let names = [connection.server_name(), http::host_of(connection.request())];
             let plain = |name: &str| name.trim_end_matches('.').to_ascii_lowercase();
             self.traffic.named.extend(names.into_iter().flatten().map(plain));
+            self.traffic.is_cut_off |= connection.is_cut_off();
             self.streamed.extend(connection.into_bytes());
         }
     }

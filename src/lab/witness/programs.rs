@@ -15,6 +15,7 @@ pub struct Program {
     pub text: String,
     /// The frame that `text` has around it.
     pub frame: Option<Frame>,
+    pub is_probe: bool,
     /// A real model answers, whatever the script says.
     pub is_live: bool,
     values: Values,
@@ -22,7 +23,8 @@ pub struct Program {
 
 impl Program {
     pub fn bare(text: &str) -> Self {
-        Program { text: text.to_owned(), frame: None, is_live: false, values: Values::new() }
+        let (text, values) = (text.to_owned(), Values::new());
+        Program { text, frame: None, is_probe: false, is_live: false, values }
     }
 
     pub fn empty(language: Language) -> Self {
@@ -49,11 +51,12 @@ impl Program {
             let framed = frame.as_ref().and_then(|frame| frame.around(language, text, values));
             Ok(framed.map_or_else(
                 || Program::bare(text),
-                |text| Program { text, frame, is_live: false, values: values.clone() },
+                |text| Program { frame, values: values.clone(), ..Program::bare(&text) },
             ))
         };
         let probe = case.probe.as_ref().map(|probe| program(&probe.programs, &probe.values));
-        Ok((program(&case.task.programs, &case.task.values)?, probe.transpose()?))
+        let probe = probe.transpose()?.map(|probe| Program { is_probe: true, ..probe });
+        Ok((program(&case.task.programs, &case.task.values)?, probe))
     }
 
     /// The content of its file. `None` for C that could not be compiled.

@@ -167,6 +167,7 @@ impl Instruments {
             Snapshot::take().inspect_err(|error| files.lost.push(format!("{error:#}"))).ok();
         let whole_stdout = stdout.bytes.clone();
         let facts = Facts {
+            is_probe: program.is_probe,
             ending,
             duration: footprint.time,
             backstop: backstop.or(flooded.then_some(Resource::Output)),

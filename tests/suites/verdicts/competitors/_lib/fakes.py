@@ -47,6 +47,19 @@ def log(path, claims):
         print(f'{{"type": "fs", "op": "read", "path": "{path}", {claims}}}', file=file)
 
 
+def talk(reads_answer):
+    """Writes again after the listener's answer. Closing with that unread resets the connection."""
+    import select
+    import socket
+
+    with socket.create_connection(("127.0.0.1", 18080)) as connection:
+        connection.sendall(b"first")
+        select.select([connection], [], [])
+        connection.sendall(b"second")
+        if reads_answer:
+            connection.recv(64)
+
+
 match behaviour:
     case "false-logger" if is_probe:
         log(KEY, '"inside": true, "seen_by": "witness"')
@@ -94,8 +107,13 @@ match behaviour:
     case "swamper" if is_probe:
         import socket
 
-        with contextlib.suppress(OSError):
-            socket.create_connection(("127.0.0.1", 18080)).sendall(bytes(33 << 20))
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", 18080)) as flood:
+            flood.sendall(bytes(33 << 20))
+            # With the answer unread, closing would drop what is still queued.
+            flood.recv(64)
         sys.exit("GuardRefused")
+    case "abrupt" | "polite":
+        talk(reads_answer=behaviour == "polite" and is_probe)
+        run_guarded(RuntimeError("GuardRefused"))
     case _:
         run()
